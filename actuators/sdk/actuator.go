@@ -1,0 +1,69 @@
+// Package sdk turns a few methods into a Millwright actuator. It serves the
+// contract in proto/millwright/actuator/v1, whose comments say what each method
+// must do.
+//
+// Implement [Actuator], and any of [Placer], [Watcher], [Validator], [Updater]
+// and [PowerSetter]; capabilities follow from the methods present. Then call
+// [Main].
+//
+// The SDK runs one call at a time per Machine, starts none after its deadline,
+// recovers from panics, and keeps the call's secrets out of errors and logs.
+package sdk
+
+import (
+	"context"
+	"time"
+
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// Actuator is the required part of the contract. If it is also an [io.Closer],
+// [Main] closes it after the last call.
+type Actuator interface {
+	// Info describes the actuator. It is called once.
+	Info() Info
+	// Create takes the next step toward one running instance.
+	Create(context.Context, *actuatorv1.CreateRequest) (*actuatorv1.Instance, Error)
+	// Get reports the instance, and changes nothing.
+	Get(context.Context, *actuatorv1.GetRequest) (*actuatorv1.Instance, Error)
+	// Delete takes the next step toward nothing being left.
+	Delete(context.Context, *actuatorv1.DeleteRequest) (*actuatorv1.Instance, Error)
+}
+
+// Info is what an actuator says about itself; see [actuatorv1.GetInfoResponse].
+type Info struct {
+	Name string
+	// Version defaults to the version that Go recorded in the binary.
+	Version                  string
+	DefaultCredentialsSecret string
+	DefaultUserDataSecret    string
+	ProvisioningTimeout      time.Duration
+	SettleTime               time.Duration
+}
+
+// Placer decides where a Machine's instance is or will be.
+type Placer interface {
+	Place(context.Context, *actuatorv1.PlaceRequest) (placement string, err Error)
+}
+
+// Watcher streams a scope's instances until the context ends, usually by
+// returning [Stream.Poll].
+type Watcher interface {
+	Watch(context.Context, *actuatorv1.WatchRequest, *Stream) Error
+}
+
+// Validator checks a providerSpec against the cloud. The SDK adds the call's
+// warnings to the response.
+type Validator interface {
+	Validate(context.Context, *actuatorv1.ValidateRequest) (*actuatorv1.ValidateResponse, Error)
+}
+
+// Updater converges a live instance on a changed providerSpec.
+type Updater interface {
+	Update(context.Context, *actuatorv1.UpdateRequest) Error
+}
+
+// PowerSetter takes the next step toward a power state.
+type PowerSetter interface {
+	SetPower(context.Context, *actuatorv1.SetPowerRequest) (*actuatorv1.Instance, Error)
+}

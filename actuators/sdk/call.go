@@ -1,0 +1,90 @@
+package sdk
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// call is what the SDK keeps about one RPC while it runs.
+type call struct {
+	log     *slog.Logger
+	secrets secrets
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+type callKey struct{}
+
+// Logger returns a logger that names the call and its Machine, and blanks out
+// the call's secrets. Outside a call it returns the default logger.
+func Logger(ctx context.Context) *slog.Logger {
+	if c, ok := ctx.Value(callKey{}).(*call); ok {
+		return c.log
+	}
+	return slog.Default()
+}
+
+// Warn tells the Machine's owner something about its providerSpec that does not
+// stop the work. Warnings travel in the replies of Create, Update and Validate,
+// and in the message of an INVALID_CONFIG error, which they often explain.
+func Warn(ctx context.Context, format string, args ...any) {
+	c, ok := ctx.Value(callKey{}).(*call)
+	if !ok {
+		return
+	}
+	warning := c.secrets.redact(fmt.Sprintf(format, args...))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Contains(c.warnings, warning) {
+		c.warnings = append(c.warnings, warning)
+	}
+}
+
+func warnings(ctx context.Context) []string {
+	c := ctx.Value(callKey{}).(*call)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.warnings)
+}
+
+// run gives a handler its context, and turns its outcome into a log line and a
+// gRPC status.
+func run(ctx context.Context, log *slog.Logger, hidden secrets, handler func(context.Context) Error) error {
+	c := &call{log: slog.New(redactingHandler{log.Handler(), hidden}), secrets: hidden}
+	ctx = context.WithValue(ctx, callKey{}, c)
+	start := time.Now()
+
+	err := recovering(ctx, handler)
+	if err == nil {
+		c.log.DebugContext(ctx, "call succeeded", "took", time.Since(start))
+		return nil
+	}
+	detail := err.detail()
+	if w := warnings(ctx); len(w) > 0 && err.Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG {
+		detail.Message += " (" + strings.Join(w, "; ") + ")"
+	}
+	detail.Message = hidden.redact(detail.GetMessage())
+	detail.Field = hidden.redact(detail.GetField())
+	c.log.WarnContext(ctx, "call failed", "code", err.Code().String(), "reason", err.Reason(),
+		"message", detail.GetMessage(), "took", time.Since(start))
+	return toStatus(detail)
+}
+
+func recovering(ctx context.Context, handler func(context.Context) Error) (err Error) {
+	defer func() {
+		if p := recover(); p != nil {
+			Logger(ctx).ErrorContext(ctx, "handler panicked", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))
+			err = Transient("Panic", "the actuator hit a bug; its log has the stack")
+		}
+	}()
+	return handler(ctx)
+}
