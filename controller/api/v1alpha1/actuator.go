@@ -1,0 +1,92 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Actuator registers a gRPC server that makes instances, and says which
+// Machines it serves. It receives those Machines' Secrets, so only
+// administrators should be able to write it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name=Kinds,type=string,JSONPath=`.spec.providerSpecKinds`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Endpoint,type=string,JSONPath=`.spec.endpoint`,priority=1
+// +kubebuilder:printcolumn:name=Capabilities,type=string,JSONPath=`.status.capabilities`,priority=1
+type Actuator struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   ActuatorSpec   `json:"spec"`
+	Status ActuatorStatus `json:"status,omitempty"`
+}
+
+// ActuatorSpec says where an actuator listens and which Machines go to it.
+type ActuatorSpec struct {
+	// endpoint is the actuator's socket, as unix:///path.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule="self.startsWith('unix:///')",message="must be unix:///path"
+	Endpoint string `json:"endpoint"`
+
+	// providerSpecKinds lists the values of providerSpec.value.kind that it serves.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +listType=set
+	// +optional
+	ProviderSpecKinds []string `json:"providerSpecKinds,omitempty"`
+
+	// default sends it the Machines whose providerSpec has no kind.
+	// +optional
+	Default bool `json:"default,omitempty"`
+
+	// provisioningTimeout overrides the actuator's own limit on how long an
+	// instance may exist without being provisioned. 0s means no limit.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 45m"
+	// +optional
+	ProvisioningTimeout *metav1.Duration `json:"provisioningTimeout,omitempty"`
+
+	// setNodeProviderID gives a Node that has no provider ID its Machine's. It
+	// is for clusters with no cloud controller manager.
+	// +optional
+	SetNodeProviderID bool `json:"setNodeProviderID,omitempty"`
+}
+
+// ActuatorStatus is what the actuator last said about itself.
+type ActuatorStatus struct {
+	// conditions has Ready, which is true while the actuator answers.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// name is the actuator's own name for itself.
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// version is the actuator's version.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// capabilities lists the optional calls that it serves.
+	// +listType=atomic
+	// +optional
+	Capabilities []string `json:"capabilities,omitempty"`
+
+	// provisioningTimeout is the limit in force: the spec's, else the actuator's own.
+	// +optional
+	ProvisioningTimeout *metav1.Duration `json:"provisioningTimeout,omitempty"`
+}
+
+// ActuatorList is a list of Actuators.
+//
+// +kubebuilder:object:root=true
+type ActuatorList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Actuator `json:"items"`
+}

@@ -1,0 +1,82 @@
+package v1alpha1
+
+// Conditions that Millwright adds to OpenShift's.
+const (
+	// ConditionReady, on an Actuator, is true while it answers.
+	ConditionReady = "Ready"
+	// ConditionInstanceReconciled, on a Machine, is true when the last attempt to
+	// work on its instance succeeded. Otherwise its reason is a blocker.
+	ConditionInstanceReconciled = "InstanceReconciled"
+	// ConditionInstanceProvisioned, on a Machine, shows progress or a blocker until
+	// it turns true. Its transition time is when the Machine became Provisioned.
+	ConditionInstanceProvisioned = "InstanceProvisioned"
+	// ConditionNodeLinked, on a provisioned Machine, is true while it has its Node.
+	ConditionNodeLinked = "NodeLinked"
+	// ConditionInstanceDeleted, on a Machine, shows progress or a blocker once its
+	// deletion has reached the instance.
+	ConditionInstanceDeleted = "InstanceDeleted"
+	// ConditionReconciled, on a MachineSet, is false while it cannot scale.
+	ConditionReconciled = "Reconciled"
+)
+
+// Blockers that an actuator reports: one for each error code.
+const (
+	ReasonInvalidConfiguration = "InvalidConfiguration"
+	ReasonTransientError       = "TransientError"
+	ReasonInsufficientCapacity = "InsufficientCapacity"
+	ReasonUnauthorized         = "Unauthorized"
+)
+
+// Blockers that the controller finds for itself. None fails a Machine.
+const (
+	ReasonNoActuator          = "NoActuator"
+	ReasonAmbiguousActuator   = "AmbiguousActuator"
+	ReasonActuatorUnavailable = "ActuatorUnavailable"
+	ReasonInvalidReply        = "InvalidReply"
+	ReasonInvalidProviderSpec = "InvalidProviderSpec"
+	ReasonInvalidAnnotation   = "InvalidAnnotation"
+	ReasonSecretUnavailable   = "SecretUnavailable"
+	ReasonDuplicateProviderID = "DuplicateProviderID"
+	ReasonWriteRefused        = "WriteRefused"
+)
+
+// Reasons of InstanceProvisioned and InstanceDeleted that are no blocker.
+const (
+	// ReasonQueued means that work on the instance has not begun.
+	ReasonQueued = "Queued"
+	// ReasonInProgress means that work on the instance is under way.
+	ReasonInProgress = "InProgress"
+	// ReasonSettling means that a Create with an unknown outcome may yet bear fruit.
+	ReasonSettling = "Settling"
+)
+
+// ReasonInstanceMissing is the errorReason of a Machine whose instance vanished.
+const ReasonInstanceMissing = "InstanceMissing"
+
+// Reasons of NodeLinked.
+const (
+	ReasonWaitingForNode   = "WaitingForNode"
+	ReasonAmbiguousNode    = "AmbiguousNode"
+	ReasonNodeGone         = "NodeGone"
+	ReasonNodeUpdateFailed = "NodeUpdateFailed"
+)
+
+// Reasons of OpenShift's Drained condition, beside its own DrainError.
+const (
+	// ReasonDraining means that pods are leaving, and nothing is in their way.
+	ReasonDraining = "Draining"
+	// ReasonEvictionRefused means that a disruption budget keeps a pod in place.
+	ReasonEvictionRefused = "EvictionRefused"
+	// ReasonWaitingForControlPlane means that another control-plane Node is cordoned.
+	ReasonWaitingForControlPlane = "WaitingForControlPlane"
+	// ReasonDrainSkipped means that there was no Node, or the Machine opted out.
+	ReasonDrainSkipped = "DrainSkipped"
+	// ReasonDrainTimedOut means that the drain was given up; see DrainTimeoutAnnotation.
+	ReasonDrainTimedOut = "DrainTimedOut"
+)
+
+// Reasons of a MachineSet's Reconciled condition.
+const (
+	ReasonInvalidSpec   = "InvalidSpec"
+	ReasonScalingFailed = "ScalingFailed"
+)

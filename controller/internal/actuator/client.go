@@ -1,0 +1,89 @@
+package actuator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// callTimeout is the deadline that the contract promises.
+const callTimeout = 15 * time.Second
+
+// Client calls one actuator. Whatever goes wrong comes back as a Failure, and
+// an Instance that comes back is within the contract.
+type Client struct {
+	name string
+	rpc  actuatorv1.ActuatorServiceClient
+	// Info is what the actuator last said about itself.
+	Info *actuatorv1.GetInfoResponse
+}
+
+// Can reports whether the actuator serves an optional call.
+func (c Client) Can(capability actuatorv1.Capability) bool {
+	return slices.Contains(c.Info.GetCapabilities(), capability)
+}
+
+// Place asks where a Machine belongs. An actuator that cannot say has only one place.
+func (c Client) Place(ctx context.Context, m *actuatorv1.Machine) (string, *Failure) {
+	if !c.Can(actuatorv1.Capability_CAPABILITY_PLACE) {
+		return "", nil
+	}
+	resp, failure := invoke(ctx, c, c.rpc.Place, &actuatorv1.PlaceRequest{Machine: m})
+	if len(resp.GetPlacement()) > maxPlacement {
+		return "", c.invalidReply(fmt.Errorf("the placement is over %d bytes", maxPlacement))
+	}
+	return resp.GetPlacement(), failure
+}
+
+// Create takes the next step toward a running instance, and returns any warnings too.
+func (c Client) Create(ctx context.Context, m *actuatorv1.Machine, userData []byte) (*actuatorv1.Instance, []string, *Failure) {
+	resp, failure := invoke(ctx, c, c.rpc.Create, &actuatorv1.CreateRequest{Machine: m, UserData: userData})
+	instance, failure := c.checked(resp, failure)
+	return instance, resp.GetWarnings(), failure
+}
+
+// Get reports a Machine's instance.
+func (c Client) Get(ctx context.Context, m *actuatorv1.Machine) (*actuatorv1.Instance, *Failure) {
+	return c.checked(invoke(ctx, c, c.rpc.Get, &actuatorv1.GetRequest{Machine: m}))
+}
+
+// Delete takes the next step toward nothing being left.
+func (c Client) Delete(ctx context.Context, m *actuatorv1.Machine) (*actuatorv1.Instance, *Failure) {
+	return c.checked(invoke(ctx, c, c.rpc.Delete, &actuatorv1.DeleteRequest{Machine: m}))
+}
+
+// Update converges a live instance on its providerSpec, and returns any warnings.
+func (c Client) Update(ctx context.Context, m *actuatorv1.Machine) ([]string, *Failure) {
+	resp, failure := invoke(ctx, c, c.rpc.Update, &actuatorv1.UpdateRequest{Machine: m})
+	return resp.GetWarnings(), failure
+}
+
+func invoke[Req, Resp any](ctx context.Context, c Client, method func(context.Context, *Req, ...grpc.CallOption) (*Resp, error), req *Req) (*Resp, *Failure) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	resp, err := method(ctx, req)
+	if err != nil {
+		return nil, Classify(c.name, err)
+	}
+	return resp, nil
+}
+
+func (c Client) checked(resp interface{ GetInstance() *actuatorv1.Instance }, failure *Failure) (*actuatorv1.Instance, *Failure) {
+	if failure != nil {
+		return nil, failure
+	}
+	if err := checkInstance(resp.GetInstance()); err != nil {
+		return nil, c.invalidReply(err)
+	}
+	return resp.GetInstance(), nil
+}
+
+func (c Client) invalidReply(err error) *Failure {
+	return Blocker(v1alpha1.ReasonInvalidReply, "actuator %s broke the contract: %v", c.name, err)
+}

@@ -1,0 +1,109 @@
+package actuator
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// Pool holds one connection for each Actuator object. The Actuator controller
+// fills it, and the others read it.
+type Pool struct {
+	connections sync.Map // Actuator name to *connection
+}
+
+// lookup returns nil unless there is a connection to exactly that endpoint.
+func (p *Pool) lookup(name, endpoint string) *connection {
+	if c, ok := p.connections.Load(name); ok && c.(*connection).endpoint == endpoint {
+		return c.(*connection)
+	}
+	return nil
+}
+
+func (p *Pool) close(name string) {
+	if c, ok := p.connections.LoadAndDelete(name); ok && c.(*connection).grpc != nil {
+		_ = c.(*connection).grpc.Close()
+	}
+}
+
+type connection struct {
+	name, endpoint string
+	// grpc is nil if the endpoint is not valid.
+	grpc *grpc.ClientConn
+	gate           gate
+	// health is nil until the first check. It is replaced only when it changes,
+	// so its address stands for one spell of health.
+	health atomic.Pointer[health]
+}
+
+// health has either what the actuator said about itself, or why it did not.
+type health struct {
+	info    *actuatorv1.GetInfoResponse
+	failure *Failure
+}
+
+// open connects in the background, and calls changed when the transport comes or goes.
+func (p *Pool) open(name, endpoint string, changed func()) *connection {
+	p.close(name)
+	c := &connection{name: name, endpoint: endpoint}
+	defer p.connections.Store(name, c)
+
+	// gRPC's own back-off grows to two minutes: too long for a restarted sidecar.
+	retry := backoff.DefaultConfig
+	retry.BaseDelay, retry.MaxDelay = 100*time.Millisecond, 2*time.Second
+	conn, err := grpc.NewClient(endpoint,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 5 * time.Second}))
+	if err != nil {
+		c.health.Store(&health{failure: Blocker(v1alpha1.ReasonActuatorUnavailable, "the endpoint of actuator %s is not valid: %v", name, err)})
+		return c
+	}
+	c.grpc = conn
+	go func() {
+		for state := conn.GetState(); state != connectivity.Shutdown; state = conn.GetState() {
+			changed()
+			conn.WaitForStateChange(context.Background(), state)
+		}
+	}()
+	return c
+}
+
+func (c *connection) client(info *actuatorv1.GetInfoResponse) Client {
+	return Client{name: c.name, rpc: actuatorv1.NewActuatorServiceClient(c.grpc), Info: info}
+}
+
+// check asks the actuator about itself, and records the outcome.
+func (c *connection) check(ctx context.Context) *health {
+	if c.grpc == nil {
+		return c.health.Load()
+	}
+	client := c.client(nil)
+	info, failure := invoke(ctx, client, client.rpc.GetInfo, &actuatorv1.GetInfoRequest{})
+	if old := c.health.Load(); old != nil && failure == nil && proto.Equal(old.info, info) {
+		return old
+	}
+	h := &health{info, failure}
+	c.health.Store(h)
+	return h
+}
+
+// HasDefault reports whether any actuator uses a Secret of this name by default.
+func (p *Pool) HasDefault(secret string) bool {
+	for _, c := range p.connections.Range {
+		if h := c.(*connection).health.Load(); h != nil &&
+			(h.info.GetDefaultCredentialsSecret() == secret || h.info.GetDefaultUserDataSecret() == secret) {
+			return true
+		}
+	}
+	return false
+}

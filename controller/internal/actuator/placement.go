@@ -1,0 +1,61 @@
+package actuator
+
+import (
+	"encoding/json"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+)
+
+const placementVersion = 1
+
+// Placement is the value of the placement annotation. Users' clusters store it,
+// so fields may be added but never changed.
+type Placement struct {
+	Version int `json:"version"`
+	// UID makes a copied or restored annotation void.
+	UID      types.UID `json:"uid"`
+	Actuator string    `json:"actuator"`
+	// Value is what the actuator's Place answered.
+	Value string `json:"placement,omitempty"`
+	// CredentialsSecret keeps the instance within reach if the providerSpec breaks.
+	CredentialsSecret string `json:"credentialsSecret,omitempty"`
+	// Spec is the digest of the providerSpec that the instance last followed.
+	Spec string `json:"spec,omitempty"`
+}
+
+// PlacementOf returns a Machine's own placement, or nil if it has none.
+func PlacementOf(m *machinev1.Machine) (*Placement, *Failure) {
+	text, ok := m.Annotations[v1alpha1.PlacementAnnotation]
+	if !ok {
+		return nil, nil
+	}
+	p := &Placement{}
+	err := json.Unmarshal([]byte(text), p)
+	switch {
+	case err == nil && p.UID != "" && p.UID != m.UID:
+		return nil, nil
+	case err != nil || p.Version != placementVersion || p.UID == "" || p.Actuator == "":
+		// To guess could make a second instance, or leave one behind.
+		return nil, Blocker(v1alpha1.ReasonInvalidAnnotation,
+			"annotation %s is damaged or from a newer release; restore it, or remove it to have the instance looked for afresh",
+			v1alpha1.PlacementAnnotation)
+	}
+	return p, nil
+}
+
+// Store puts the placement on a Machine, in memory.
+func (p *Placement) Store(m *machinev1.Machine) {
+	text, _ := json.Marshal(p) // Strings and a number always encode.
+	metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.PlacementAnnotation, string(text))
+}
+
+func (p *Placement) credentialsSecret() string {
+	if p == nil {
+		return ""
+	}
+	return p.CredentialsSecret
+}

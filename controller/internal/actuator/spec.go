@@ -1,0 +1,72 @@
+package actuator
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+)
+
+// spec is all that the controller understands of a providerSpec.
+type spec struct {
+	Kind              string                 `json:"kind"`
+	CredentialsSecret corev1.SecretReference `json:"credentialsSecret"`
+	UserDataSecret    corev1.SecretReference `json:"userDataSecret"`
+
+	raw []byte
+}
+
+// readSpec returns the zero spec along with any Failure.
+func readSpec(m *machinev1.Machine) (spec, *Failure) {
+	invalid := func(format string, args ...any) (spec, *Failure) {
+		return spec{}, Blocker(v1alpha1.ReasonInvalidProviderSpec, "spec.providerSpec.value"+format, args...)
+	}
+	value := m.Spec.ProviderSpec.Value
+	if value == nil || len(value.Raw) == 0 {
+		return invalid(" is missing")
+	}
+	if len(value.Raw) > maxProviderSpec {
+		return invalid(" is %d bytes, over the limit of %d", len(value.Raw), maxProviderSpec)
+	}
+	s := spec{raw: value.Raw}
+	err := json.Unmarshal(value.Raw, &s)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		want := "an object with a name"
+		if mismatch.Type.Name() == "string" {
+			want = "a string"
+		}
+		return invalid(".%s must be %s, not %s", mismatch.Field, want, mismatch.Value)
+	}
+	if err != nil {
+		return invalid(" must be an object")
+	}
+	for i, ref := range []corev1.SecretReference{s.CredentialsSecret, s.UserDataSecret} {
+		if ref.Namespace != "" && ref.Namespace != m.Namespace {
+			return invalid(".%s.namespace is %q, but a Machine may only use Secrets of its own namespace",
+				[]string{"credentialsSecret", "userDataSecret"}[i], ref.Namespace)
+		}
+	}
+	return s, nil
+}
+
+// digest tells one providerSpec from another. The API server sorts its keys.
+func (s spec) digest() string {
+	sum := sha256.Sum256(s.raw)
+	return hex.EncodeToString(sum[:8])
+}
+
+// SecretNames lists the Secrets that a Machine may need. An empty name stands
+// for an actuator's default.
+func SecretNames(m *machinev1.Machine) []string {
+	s, failure := readSpec(m)
+	if failure != nil {
+		placement, _ := PlacementOf(m)
+		return []string{placement.credentialsSecret()}
+	}
+	return []string{s.CredentialsSecret.Name, s.UserDataSecret.Name}
+}

@@ -1,0 +1,183 @@
+package actuator
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/secret"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+const userDataKey = "userData"
+
+// Resolver gathers what a call about a Machine needs.
+type Resolver struct {
+	Cache        client.Reader
+	Pool         *Pool
+	Secrets      *secret.Reader
+	Installation string
+}
+
+// Target is a Machine, ready to be sent to its actuator.
+type Target struct {
+	Client
+
+	Machine *actuatorv1.Machine
+	// UserData is nil unless the instance is still to be created.
+	UserData []byte
+	// Placement is nil until the Machine has been placed.
+	Placement *Placement
+	// SpecFailure is why the providerSpec was left out. A placed instance is still
+	// watched and deleted without one.
+	SpecFailure *Failure
+
+	conn *connection
+	// inputs lacks what can change during a pass; see Inputs.
+	inputs Inputs
+}
+
+// Inputs is comparable. While it stays the same, so should the actuator's answer.
+type Inputs struct {
+	health                      *health
+	spec, placement, providerID string
+	credentials, userData       string
+}
+
+// Resolve finds a Machine's actuator and reads its Secrets. Both results are nil
+// while the first connection to the actuator is still being made.
+func (r *Resolver) Resolve(ctx context.Context, m *machinev1.Machine, creating bool) (*Target, *Failure) {
+	placement, failure := PlacementOf(m)
+	if failure != nil {
+		return nil, failure
+	}
+	s, specFailure := readSpec(m)
+	if specFailure != nil && placement == nil {
+		return nil, specFailure
+	}
+	a, failure := route(ctx, r.Cache, s.Kind, placement)
+	if failure != nil {
+		return nil, failure
+	}
+	if specFailure == nil && placement != nil && placement.Spec != s.digest() && !serves(a, s.Kind) {
+		// The new providerSpec's Secrets are not meant for this actuator.
+		specFailure = Blocker(v1alpha1.ReasonInvalidProviderSpec,
+			"spec.providerSpec.value.kind is now %.80q, but the Machine belongs to Actuator %s", s.Kind, a.Name)
+	}
+	if specFailure != nil {
+		if creating {
+			return nil, specFailure
+		}
+		s = spec{CredentialsSecret: corev1.SecretReference{Name: placement.CredentialsSecret}}
+	}
+	conn := r.Pool.lookup(a.Name, a.Spec.Endpoint)
+	if conn == nil || conn.health.Load() == nil {
+		return nil, nil
+	}
+	h := conn.health.Load()
+	if h.failure != nil {
+		// Whatever code GetInfo failed with, it says nothing about this Machine.
+		return nil, Blocker(v1alpha1.ReasonActuatorUnavailable, "%s", h.failure.Message)
+	}
+
+	t := &Target{
+		Client: conn.client(h.info), Machine: r.request(m, s, placement), Placement: placement, SpecFailure: specFailure,
+		conn: conn, inputs: Inputs{health: h, spec: s.digest()},
+	}
+	if name := cmp.Or(s.CredentialsSecret.Name, h.info.GetDefaultCredentialsSecret()); name != "" {
+		found, failure := r.secret(ctx, m, "credentials", name)
+		if failure != nil {
+			return nil, failure
+		}
+		t.Machine.Credentials = &actuatorv1.Credentials{SecretName: name, Data: found.Data}
+		t.inputs.credentials = found.ResourceVersion
+	}
+	if name := cmp.Or(s.UserDataSecret.Name, h.info.GetDefaultUserDataSecret()); name != "" && creating {
+		found, failure := r.secret(ctx, m, "user data", name)
+		if failure != nil {
+			return nil, failure
+		}
+		data, ok := found.Data[userDataKey]
+		if !ok {
+			return nil, Blocker(v1alpha1.ReasonSecretUnavailable, "user data Secret %q has no key %q", name, userDataKey)
+		}
+		t.UserData, t.inputs.userData = data, found.ResourceVersion
+	}
+	return t, nil
+}
+
+func (r *Resolver) secret(ctx context.Context, m *machinev1.Machine, role, name string) (*corev1.Secret, *Failure) {
+	found, err := r.Secrets.Get(ctx, types.NamespacedName{Namespace: m.Namespace, Name: name})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, Blocker(v1alpha1.ReasonSecretUnavailable, "%s Secret %q does not exist in namespace %s", role, name, m.Namespace)
+	case err != nil:
+		return nil, Blocker(v1alpha1.ReasonSecretUnavailable, "reading %s Secret %q: %v", role, name, err)
+	}
+	return found, nil
+}
+
+func (r *Resolver) request(m *machinev1.Machine, s spec, placement *Placement) *actuatorv1.Machine {
+	annotations := maps.Clone(m.Annotations)
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, v1alpha1.AnnotationPrefix)
+	})
+	req := &actuatorv1.Machine{
+		Owner:        &actuatorv1.Owner{Installation: r.Installation, Namespace: m.Namespace, Name: m.Name, Uid: string(m.UID)},
+		Labels:       maps.Clone(m.Labels),
+		Annotations:  annotations,
+		ProviderSpec: s.raw,
+		ProviderId:   ptr.Deref(m.Spec.ProviderID, ""),
+	}
+	if m.Status.ProviderStatus != nil {
+		req.ProviderStatus = m.Status.ProviderStatus.Raw
+	}
+	if placement != nil {
+		req.Placement = placement.Value
+	}
+	return req
+}
+
+// Inputs returns what the next call would be made from.
+func (t *Target) Inputs() Inputs {
+	in := t.inputs
+	in.placement, in.providerID = t.Machine.GetPlacement(), t.Machine.GetProviderId()
+	return in
+}
+
+// Enter takes one of the actuator's MaxCalls places, and returns the function
+// that frees it. If none is free it returns nil, and calls wake when one is.
+func (t *Target) Enter(wake func()) (leave func()) {
+	return t.conn.gate.enter(t.key(), wake)
+}
+
+func (t *Target) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: t.Machine.GetOwner().GetNamespace(), Name: t.Machine.GetOwner().GetName()}
+}
+
+// PlaceAt records a new answer of Place, for the caller to store.
+func (t *Target) PlaceAt(value string) {
+	t.Machine.Placement = value
+	t.Placement = &Placement{Version: placementVersion, UID: types.UID(t.Machine.GetOwner().GetUid()), Actuator: t.name, Value: value}
+	t.FollowSpec()
+}
+
+// SpecChanged reports whether the providerSpec is another than the one that the
+// placed instance last followed.
+func (t *Target) SpecChanged() bool {
+	return t.SpecFailure == nil && t.Placement.Spec != t.inputs.spec
+}
+
+// FollowSpec records that the instance follows the current providerSpec, for the caller to store.
+func (t *Target) FollowSpec() {
+	t.Placement.Spec, t.Placement.CredentialsSecret = t.inputs.spec, t.Machine.GetCredentials().GetSecretName()
+}

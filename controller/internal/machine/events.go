@@ -1,0 +1,67 @@
+package machine
+
+import (
+	"context"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/condition"
+)
+
+// Event reasons. The first five are OpenShift's.
+const (
+	eventFailedValidate      = "FailedValidate"
+	eventFailedCreate        = "FailedCreate"
+	eventFailedUpdate        = "FailedUpdate"
+	eventFailedDelete        = "FailedDelete"
+	eventDrainBlocked        = "DrainBlocked"
+	eventDrainTimedOut       = "DrainTimedOut"
+	eventFailedLink          = "FailedLink"
+	eventInstanceMissing     = "InstanceMissing"
+	eventAbandoned           = "InstanceAbandoned"
+	eventProviderSpecWarning = "ProviderSpecWarning"
+)
+
+// The API server refuses an event with a longer note.
+const maxEventNote = 1024
+
+// announce tells a person of each new obstacle in the status that was just stored.
+// Progress makes no event: the status has it, and each event is a write.
+func (p *pass) announce(ctx context.Context, before machinev1.MachineStatus) {
+	m := p.machine
+	if phase := phaseOf(m); phase != ptr.Deref(before.Phase, "") {
+		log.FromContext(ctx).Info("phase changed", "phase", phase)
+		if p.facts.vanished {
+			p.warn(m, eventInstanceMissing, ptr.Deref(m.Status.ErrorMessage, ""))
+		}
+	}
+	for t, reason := range map[machinev1.ConditionType]string{
+		v1alpha1.ConditionInstanceReconciled: failedOperation(m),
+		v1alpha1.ConditionNodeLinked:         eventFailedLink,
+		machinev1.MachineDrained:             eventDrainBlocked,
+	} {
+		c := condition.Get(m.Status.Conditions, t)
+		if c.Severity == machinev1.ConditionSeverityWarning && c.Reason != condition.Get(before.Conditions, t).Reason {
+			p.warn(m, reason, c.Message)
+		}
+	}
+}
+
+func failedOperation(m *machinev1.Machine) string {
+	switch {
+	case m.DeletionTimestamp != nil:
+		return eventFailedDelete
+	case hadInstance(m):
+		return eventFailedUpdate
+	default:
+		return eventFailedCreate
+	}
+}
+
+func (r *reconciler) warn(m *machinev1.Machine, reason, message string) {
+	r.events.Eventf(m, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", condition.Clip(message, maxEventNote))
+}

@@ -1,0 +1,100 @@
+package machine
+
+import (
+	"context"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/actuator"
+)
+
+// bringUp takes a live Machine toward Running, and keeps it current there.
+func (p *pass) bringUp(ctx context.Context) error {
+	if blocker, err := p.duplicate(ctx); blocker != nil || err != nil {
+		p.blocked(blocker)
+		return err
+	}
+	// Whatever may have an instance needs the finalizer, even if it arrived with
+	// one ready-made, or a person took the finalizer off.
+	if placement, _ := actuator.PlacementOf(p.machine); placement != nil || hadInstance(p.machine) {
+		err := p.edit(ctx, func(m *machinev1.Machine) { controllerutil.AddFinalizer(m, machinev1.MachineFinalizer) })
+		if err != nil {
+			return err
+		}
+	}
+
+	next := createCall
+	if hadInstance(p.machine) {
+		next = getCall
+	}
+	if err := p.ask(ctx, next); err != nil {
+		return err
+	}
+	if err := p.edit(ctx, p.facts.describe); err != nil {
+		return err
+	}
+	if phase := derivePhase(p.machine, p.facts); phase == machinev1.PhaseProvisioned || phase == machinev1.PhaseRunning {
+		return p.link(ctx)
+	}
+	return nil
+}
+
+// describe puts what the actuator said of the instance in a Machine's metadata and spec.
+func (f facts) describe(m *machinev1.Machine) {
+	instance := f.answer.instance
+	if len(instance.GetLabels()) > 0 {
+		m.Labels = labels.Merge(m.Labels, instance.GetLabels())
+	}
+	if len(instance.GetNodeLabels()) > 0 {
+		m.Spec.Labels = labels.Merge(m.Spec.Labels, instance.GetNodeLabels())
+	}
+	for key, value := range instance.GetAnnotations() {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
+	}
+	state := instance.GetCloudState()
+	if derivePhase(m, f) == machinev1.PhaseFailed {
+		state = "Unknown"
+	}
+	if state != "" {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.InstanceStateAnnotation, state)
+	}
+	if f.answer.is(provisioned) {
+		m.Spec.ProviderID = new(instance.GetProviderId())
+	}
+}
+
+// duplicate keeps a copied manifest from taking over the original's instance,
+// and from destroying it when the copy is deleted.
+func (p *pass) duplicate(ctx context.Context) (*actuator.Failure, error) {
+	if providerID(p.machine) == "" || isPlaced(p.machine) {
+		return nil, nil
+	}
+	var holders machinev1.MachineList
+	if err := p.cache.List(ctx, &holders, client.MatchingFields{byProviderID: providerID(p.machine)}); err != nil {
+		return nil, err
+	}
+	for i := range holders.Items {
+		if other := &holders.Items[i]; other.UID != p.machine.UID && (isPlaced(other) || isOlder(other, p.machine)) {
+			return actuator.Blocker(v1alpha1.ReasonDuplicateProviderID,
+				"spec.providerID is already that of Machine %s", client.ObjectKeyFromObject(other)), nil
+		}
+	}
+	return nil, nil
+}
+
+func isPlaced(m *machinev1.Machine) bool {
+	placement, _ := actuator.PlacementOf(m)
+	return placement != nil
+}
+
+func isOlder(a, b *machinev1.Machine) bool {
+	if a.CreationTimestamp.Equal(&b.CreationTimestamp) {
+		return a.UID < b.UID
+	}
+	return a.CreationTimestamp.Before(&b.CreationTimestamp)
+}

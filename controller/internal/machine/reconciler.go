@@ -1,0 +1,145 @@
+// Package machine is the Machine controller. A pass gathers facts from the
+// actuator and the Node, derives the status from them in one pure function, and
+// writes only what changed.
+package machine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/controller/internal/actuator"
+	"github.com/millwright-dev/millwright/controller/internal/drain"
+	"github.com/millwright-dev/millwright/controller/internal/lenient"
+)
+
+type reconciler struct {
+	// client reads its own writes, so no pass acts on a Machine older than the last one left.
+	client client.Client
+	// cache is for other objects, which need not wait for that.
+	cache    client.Reader
+	events   events.EventRecorder
+	resolver *actuator.Resolver
+	drainer  *drain.Drainer
+	watches  *actuator.Watches
+	queue    workqueue.TypedRateLimitingInterface[ctrl.Request]
+	memories memories
+}
+
+// pass is one reconciliation of one Machine.
+type pass struct {
+	*reconciler
+
+	// machine is always as last stored; see edit.
+	machine *machinev1.Machine
+	memory  *memory
+	facts   facts
+	// again is how soon the next pass is wanted; zero is never.
+	again time.Duration
+}
+
+// errReleased ends a pass whose Machine is free to go.
+var errReleased = errors.New("released")
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	m := &machinev1.Machine{}
+	if err := r.client.Get(ctx, req.NamespacedName, m); apierrors.IsNotFound(err) {
+		r.forget(req.NamespacedName)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := lenient.Err(m); err != nil {
+		r.warn(m, eventFailedValidate, err.Error())
+		return ctrl.Result{}, nil
+	}
+	if owner := m.Status.AuthoritativeAPI; owner != "" && owner != machinev1.MachineAuthorityMachineAPI {
+		return ctrl.Result{}, nil // OpenShift has handed it to Cluster API.
+	}
+
+	p := &pass{reconciler: r, machine: m, memory: r.memories.of(m, time.Now())}
+	err := p.gather(ctx)
+	if err == nil {
+		err = p.writeStatus(ctx)
+	}
+	switch {
+	case errors.Is(err, errReleased), apierrors.IsNotFound(err):
+		return ctrl.Result{}, nil
+	case apierrors.IsConflict(err):
+		return ctrl.Result{RequeueAfter: 50 * time.Millisecond}, nil
+	case err != nil:
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: p.again}, nil
+}
+
+// gather takes the Machine's next steps, and notes what it learns in p.facts.
+func (p *pass) gather(ctx context.Context) error {
+	var err error
+	switch {
+	case p.machine.DeletionTimestamp != nil:
+		err = p.tearDown(ctx)
+	case phaseOf(p.machine) == machinev1.PhaseFailed:
+		p.watches.Forget(p.key())
+	default:
+		err = p.bringUp(ctx)
+	}
+	// An admission rule, say, belongs in the status and not only in the log.
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		p.facts.answer = refusal(err)
+		p.comeBackIn(maxBackoff)
+		return nil
+	}
+	return err
+}
+
+func (p *pass) writeStatus(ctx context.Context) error {
+	p.facts.now = time.Now()
+	before := p.machine.Status
+	p.machine.Status = deriveStatus(p.machine, p.facts)
+	if equality.Semantic.DeepEqual(before, p.machine.Status) {
+		return nil
+	}
+	if err := p.client.Status().Update(ctx, p.machine); err != nil {
+		return err
+	}
+	p.announce(ctx, before)
+	return nil
+}
+
+// edit stores a change to the Machine's metadata or spec, if it is one, and only
+// if nobody else has changed the Machine since it was read.
+func (p *pass) edit(ctx context.Context, change func(*machinev1.Machine)) error {
+	edited := p.machine.DeepCopy()
+	change(edited)
+	if equality.Semantic.DeepEqual(p.machine, edited) {
+		return nil
+	}
+	if err := p.client.Patch(ctx, edited, client.MergeFromWithOptions(p.machine, client.MergeFromWithOptimisticLock{})); err != nil {
+		return err
+	}
+	p.machine = edited
+	return nil
+}
+
+func (p *pass) comeBackIn(d time.Duration) {
+	if d = max(d, time.Millisecond); p.again == 0 || d < p.again {
+		p.again = d
+	}
+}
+
+func (p *pass) key() types.NamespacedName { return client.ObjectKeyFromObject(p.machine) }
+
+func (r *reconciler) forget(key types.NamespacedName) {
+	r.memories.forget(key)
+	r.watches.Forget(key)
+}

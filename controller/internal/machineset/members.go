@@ -1,0 +1,76 @@
+package machineset
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/controller/internal/node"
+)
+
+// member is one of a set's Machines. It may be the cache's own copy: do not change it.
+type member struct {
+	*machinev1.Machine
+	// node is nil if the Machine has none.
+	node *corev1.Node
+}
+
+// belongs says whether a Machine that matches the selector counts as a member.
+func belongs(set *machinev1.MachineSet, m metav1.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(m)
+	return m.GetDeletionTimestamp() == nil && (owner == nil || owner.UID == set.UID)
+}
+
+func (m member) orphan() bool { return metav1.GetControllerOfNoCopy(m) == nil }
+
+func settled(set *machinev1.MachineSet, members []member) bool {
+	return len(members) == replicas(set) && !slices.ContainsFunc(members, member.orphan)
+}
+
+func (r *reconciler) cachedMembers(ctx context.Context, set *machinev1.MachineSet, selector labels.Selector) ([]member, error) {
+	var machines machinev1.MachineList
+	err := r.cache.List(ctx, &machines, client.InNamespace(set.Namespace), client.MatchingLabelsSelector{Selector: selector}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, err
+	}
+	var members []member
+	for i := range machines.Items {
+		if m := &machines.Items[i]; belongs(set, m) {
+			n, err := node.Of(ctx, r.cache, m)
+			if err != nil {
+				return nil, err
+			}
+			members = append(members, member{m, n})
+		}
+	}
+	return members, nil
+}
+
+// count fills in a status's counts, and returns how soon another member becomes
+// available, or zero.
+func count(status *machinev1.MachineSetStatus, set *machinev1.MachineSet, members []member, now time.Time) (soonest time.Duration) {
+	template := labels.SelectorFromValidatedSet(set.Spec.Template.Labels)
+	minReady := time.Duration(set.Spec.MinReadySeconds) * time.Second
+	status.Replicas, status.FullyLabeledReplicas, status.ReadyReplicas, status.AvailableReplicas = int32(len(members)), 0, 0, 0
+	for _, m := range members {
+		if template.Matches(labels.Set(m.Labels)) {
+			status.FullyLabeledReplicas++
+		}
+		if m.node == nil || !node.IsReady(m.node) {
+			continue
+		}
+		status.ReadyReplicas++
+		if left := node.Readiness(m.node).LastTransitionTime.Add(minReady).Sub(now); minReady <= 0 || left <= 0 {
+			status.AvailableReplicas++
+		} else if soonest == 0 || left < soonest {
+			soonest = left
+		}
+	}
+	return soonest
+}

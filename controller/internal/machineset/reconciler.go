@@ -1,0 +1,101 @@
+// Package machineset is the MachineSet controller.
+package machineset
+
+import (
+	"context"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/condition"
+	"github.com/millwright-dev/millwright/controller/internal/lenient"
+)
+
+const retryScalingAfter = 5 * time.Second
+
+type reconciler struct {
+	client client.Client
+	// cache is enough for counts. What creates or deletes a Machine is decided on live.
+	cache, live client.Reader
+	events      events.EventRecorder
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	set := &machinev1.MachineSet{}
+	if err := r.client.Get(ctx, req.NamespacedName, set); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if err := lenient.Err(set); err != nil {
+		r.warn(set, err.Error())
+		return ctrl.Result{}, nil
+	}
+	if owner := set.Status.AuthoritativeAPI; set.DeletionTimestamp != nil || owner != "" && owner != machinev1.MachineAuthorityMachineAPI {
+		return ctrl.Result{}, nil // It is the garbage collector's, or Cluster API's.
+	}
+
+	status, again, err := r.sync(ctx, set)
+	if err == nil {
+		err = r.writeStatus(ctx, set, status)
+	}
+	if apierrors.IsConflict(err) {
+		return ctrl.Result{RequeueAfter: gather}, nil
+	} else if err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	return ctrl.Result{RequeueAfter: again}, nil
+}
+
+// sync scales a set, and returns its status and when that will next change by itself.
+func (r *reconciler) sync(ctx context.Context, set *machinev1.MachineSet) (machinev1.MachineSetStatus, time.Duration, error) {
+	status := *set.Status.DeepCopy()
+	status.ObservedGeneration = set.Generation
+	selector, err := validate(set)
+	if err != nil {
+		condition.Set(&status.Conditions, condition.Blocked(v1alpha1.ConditionReconciled, v1alpha1.ReasonInvalidSpec, err.Error()), time.Now())
+		return status, 0, nil
+	}
+	members, err := r.cachedMembers(ctx, set, selector)
+	if err != nil {
+		return status, 0, err
+	}
+	again := count(&status, set, members, time.Now())
+
+	reconciled := condition.True(v1alpha1.ConditionReconciled)
+	if !settled(set, members) {
+		if err := r.scale(ctx, set, selector, members); apierrors.IsConflict(err) {
+			return status, 0, err
+		} else if err != nil {
+			reconciled = condition.Blocked(v1alpha1.ConditionReconciled, v1alpha1.ReasonScalingFailed, err.Error())
+		}
+		// Whatever was written wakes the set again; this is for what was not.
+		again = retryScalingAfter
+	}
+	condition.Set(&status.Conditions, reconciled, time.Now())
+	return status, again, nil
+}
+
+func (r *reconciler) writeStatus(ctx context.Context, set *machinev1.MachineSet, status machinev1.MachineSetStatus) error {
+	if equality.Semantic.DeepEqual(set.Status, status) {
+		return nil
+	}
+	before := condition.Get(set.Status.Conditions, v1alpha1.ConditionReconciled)
+	set.Status = status
+	if err := r.client.Status().Update(ctx, set); err != nil {
+		return err
+	}
+	if c := condition.Get(status.Conditions, v1alpha1.ConditionReconciled); c.Status == corev1.ConditionFalse && c.Reason != before.Reason {
+		r.warn(set, c.Message)
+	}
+	return nil
+}
+
+func (r *reconciler) warn(set *machinev1.MachineSet, message string) {
+	r.events.Eventf(set, nil, corev1.EventTypeWarning, "ReconcileError", "Reconcile", "%s", condition.Clip(message, 1024))
+}

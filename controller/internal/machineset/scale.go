@@ -1,0 +1,134 @@
+package machineset
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+)
+
+const (
+	// maxPerPass lets a big change be seen, and taken back, while it is under way.
+	maxPerPass   = 250
+	writesAtOnce = 16
+)
+
+var (
+	setKind     = machinev1.GroupVersion.WithKind("MachineSet")
+	machineKind = machinev1.GroupVersion.WithKind("Machine")
+)
+
+// scale adopts, creates and deletes. It goes by the API server and not the
+// cache, which may lack the set's own last writes, or the mark that the
+// autoscaler put on its victim a moment ago.
+func (r *reconciler) scale(ctx context.Context, set *machinev1.MachineSet, selector labels.Selector, cached []member) error {
+	members, err := r.liveMembers(ctx, set, selector, cached)
+	if err != nil {
+		return fmt.Errorf("listing Machines: %w", err)
+	}
+	// Read after the members: a collector that orphans or deletes them has marked the set first.
+	current := &metav1.PartialObjectMetadata{}
+	current.SetGroupVersionKind(setKind)
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(set), current); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if current.UID != set.UID || current.Generation != set.Generation || current.DeletionTimestamp != nil {
+		return nil // The news is on its way to the cache, and will wake the set.
+	}
+
+	for _, m := range members {
+		if m.orphan() {
+			if err := r.adopt(ctx, set, m); err != nil {
+				return fmt.Errorf("adopting Machine %s: %w", m.Name, err)
+			}
+		}
+	}
+	surplus := len(members) - replicas(set)
+	if surplus < 0 {
+		return inParallel(min(-surplus, maxPerPass), func(int) error { return r.create(ctx, set) })
+	}
+	slices.SortFunc(members, deletionOrder(set))
+	return inParallel(min(surplus, maxPerPass), func(i int) error { return r.delete(ctx, members[i]) })
+}
+
+// liveMembers lists only metadata, which is cheap and always decodes. The status
+// comes from the cache.
+func (r *reconciler) liveMembers(ctx context.Context, set *machinev1.MachineSet, selector labels.Selector, cached []member) ([]member, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(machineKind)
+	if err := r.live.List(ctx, &list, client.InNamespace(set.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return nil, err
+	}
+	statuses := make(map[types.UID]machinev1.MachineStatus, len(cached))
+	for _, m := range cached {
+		statuses[m.UID] = m.Status
+	}
+	var members []member
+	for i := range list.Items {
+		if m := &list.Items[i]; belongs(set, m) {
+			members = append(members, member{Machine: &machinev1.Machine{ObjectMeta: m.ObjectMeta, Status: statuses[m.UID]}})
+		}
+	}
+	return members, nil
+}
+
+func (m member) metadata() *metav1.PartialObjectMetadata {
+	obj := &metav1.PartialObjectMetadata{ObjectMeta: *m.ObjectMeta.DeepCopy()}
+	obj.SetGroupVersionKind(machineKind)
+	return obj
+}
+
+func (r *reconciler) adopt(ctx context.Context, set *machinev1.MachineSet, m member) error {
+	adopted := m.metadata()
+	adopted.OwnerReferences = slices.DeleteFunc(adopted.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == set.UID })
+	adopted.OwnerReferences = append(adopted.OwnerReferences, *metav1.NewControllerRef(set, setKind))
+	return r.client.Patch(ctx, adopted, client.MergeFromWithOptions(m.metadata(), client.MergeFromWithOptimisticLock{}),
+		client.DisableReadYourWritesConsistency)
+}
+
+func (r *reconciler) create(ctx context.Context, set *machinev1.MachineSet) error {
+	template := set.Spec.Template.DeepCopy()
+	err := r.client.Create(ctx, &machinev1.Machine{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: set.Namespace, GenerateName: set.Name + "-",
+			Labels: template.Labels, Annotations: template.Annotations,
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, setKind)},
+		},
+		Spec: template.Spec,
+	}, client.DisableReadYourWritesConsistency)
+	if err != nil {
+		return fmt.Errorf("creating a Machine: %w", err)
+	}
+	return nil
+}
+
+func (r *reconciler) delete(ctx context.Context, m member) error {
+	err := r.client.Delete(ctx, m.metadata(), client.Preconditions{UID: &m.UID}, client.DisableReadYourWritesConsistency)
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting Machine %s: %w", m.Name, err)
+	}
+	return nil
+}
+
+// inParallel tries one write by itself first, so that a refusal costs one call and not n.
+func inParallel(n int, write func(i int) error) error {
+	if n == 0 {
+		return nil
+	}
+	if err := write(0); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(writesAtOnce)
+	for i := 1; i < n; i++ {
+		group.Go(func() error { return write(i) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,69 @@
+package machineset
+
+import (
+	"context"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/millwright-dev/millwright/controller/internal/enqueue"
+	"github.com/millwright-dev/millwright/controller/internal/node"
+)
+
+// gather is how long a set lets its members' changes pile up before one pass takes them all.
+const gather = 200 * time.Millisecond
+
+// Setup adds the MachineSet controller to a manager.
+func Setup(mgr ctrl.Manager) error {
+	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("millwright.dev/machineset")}
+	return ctrl.NewControllerManagedBy(mgr).
+		// Its own status write must not wake a set: a refusal names a new Machine each time, and would loop.
+		For(&machinev1.MachineSet{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		Watches(&machinev1.Machine{}, enqueue.After(gather, r.setsOfMachine)).
+		Watches(&corev1.Node{}, enqueue.After(gather, r.setsOfNode), builder.WithPredicates(node.Changed)).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 16,
+			ReconciliationTimeout:   2 * time.Minute,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](gather, retryScalingAfter),
+		}).
+		Complete(r)
+}
+
+// setsOfMachine returns a Machine's set or, for an orphan, those that could adopt it.
+func (r *reconciler) setsOfMachine(ctx context.Context, m client.Object) (keys []types.NamespacedName) {
+	if owner := metav1.GetControllerOfNoCopy(m); owner != nil {
+		if owner.Kind == setKind.Kind {
+			keys = append(keys, types.NamespacedName{Namespace: m.GetNamespace(), Name: owner.Name})
+		}
+		return keys
+	}
+	var sets machinev1.MachineSetList
+	if err := r.cache.List(ctx, &sets, client.InNamespace(m.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "listing MachineSets to wake")
+	}
+	for i := range sets.Items {
+		if selector, err := validate(&sets.Items[i]); err == nil && selector.Matches(labels.Set(m.GetLabels())) {
+			keys = append(keys, client.ObjectKeyFromObject(&sets.Items[i]))
+		}
+	}
+	return keys
+}
+
+func (r *reconciler) setsOfNode(ctx context.Context, n client.Object) []types.NamespacedName {
+	m := &machinev1.Machine{}
+	if key, linked := node.MachineOf(n); !linked || r.cache.Get(ctx, key, m, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return r.setsOfMachine(ctx, m)
+}

@@ -1,0 +1,140 @@
+// Package manager builds a controller-runtime manager from the flags that
+// Millwright's controllers share.
+package manager
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/go-logr/logr"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/lenient"
+	"github.com/millwright-dev/millwright/controller/internal/node"
+	"github.com/millwright-dev/millwright/controller/internal/secret"
+)
+
+// Options are the shared flags.
+type Options struct {
+	kubeconfig, namespace string
+	metrics, probes       string
+	leaderElect           bool
+	logLevel              slog.Level
+}
+
+// Bind defines the flags.
+func (o *Options) Bind(flags *flag.FlagSet) {
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "path to a kubeconfig (default: $KUBECONFIG, ~/.kube/config, or the Pod's service account)")
+	flags.StringVar(&o.namespace, "namespace", "", "the only namespace to work in (default: all)")
+	flags.BoolVar(&o.leaderElect, "leader-elect", false, "work only while holding a Lease, in --namespace or else the process's own")
+	flags.StringVar(&o.metrics, "metrics-bind-address", "0", "host:port for Prometheus metrics; 0 turns them off")
+	flags.StringVar(&o.probes, "health-probe-bind-address", "0", "host:port for /healthz and /readyz; 0 turns them off")
+	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
+}
+
+// New sets up logging, and returns a manager. name is that of its Lease.
+func (o *Options) New(name string) (ctrl.Manager, error) {
+	// Below debug, client-go logs response bodies, and those hold Secrets.
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: max(o.logLevel, slog.LevelDebug)})))
+	logger := logr.FromSlogHandler(slog.Default().Handler())
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	config, ownNamespace, err := o.connect()
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster: %w", err)
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), machinev1.Install(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	caching, err := o.caching(config)
+	if err != nil {
+		return nil, err
+	}
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme:                        scheme,
+		Cache:                         caching,
+		Client:                        client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Metrics:                       metrics.Options{BindAddress: o.metrics},
+		HealthProbeBindAddress:        o.probes,
+		LeaderElection:                o.leaderElect,
+		LeaderElectionID:              name,
+		LeaderElectionNamespace:       cmp.Or(o.namespace, ownNamespace),
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", synced(mgr.GetCache())))
+}
+
+func (o *Options) connect() (*rest.Config, string, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, "", err
+	}
+	config.QPS = -1 // The API server's priority and fairness does this better.
+	namespace, _, err := loader.Namespace()
+	return config, namespace, err
+}
+
+func (o *Options) caching(config *rest.Config) (cache.Options, error) {
+	raw, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return cache.Options{}, err
+	}
+	inNamespace := func(resource string) dynamic.ResourceInterface {
+		return raw.Resource(machinev1.GroupVersion.WithResource(resource)).Namespace(o.namespace)
+	}
+	options := cache.Options{
+		NewInformer: lenient.Kinds{
+			reflect.TypeFor[machinev1.Machine]():    inNamespace("machines"),
+			reflect.TypeFor[machinev1.MachineSet](): inNamespace("machinesets"),
+			reflect.TypeFor[v1alpha1.Actuator]():    raw.Resource(v1alpha1.GroupVersion.WithResource("actuators")),
+		}.NewInformer,
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Node{}:    {Transform: node.Slim},
+			secret.Metadata(): {Transform: secret.Slim},
+		},
+	}
+	if o.namespace != metav1.NamespaceAll {
+		options.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
+	}
+	return options, nil
+}
+
+func synced(c cache.Cache) healthz.Checker {
+	return func(req *http.Request) error {
+		ctx, cancel := context.WithTimeout(req.Context(), 100*time.Millisecond)
+		defer cancel()
+		if !c.WaitForCacheSync(ctx) {
+			return errors.New("the cache is still filling")
+		}
+		return nil
+	}
+}

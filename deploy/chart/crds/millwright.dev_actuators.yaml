@@ -1,0 +1,191 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: actuators.millwright.dev
+spec:
+  group: millwright.dev
+  names:
+    kind: Actuator
+    listKind: ActuatorList
+    plural: actuators
+    singular: actuator
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .spec.providerSpecKinds
+      name: Kinds
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.endpoint
+      name: Endpoint
+      priority: 1
+      type: string
+    - jsonPath: .status.capabilities
+      name: Capabilities
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Actuator registers a gRPC server that makes instances, and says which
+          Machines it serves. It receives those Machines' Secrets, so only
+          administrators should be able to write it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ActuatorSpec says where an actuator listens and which Machines
+              go to it.
+            properties:
+              default:
+                description: default sends it the Machines whose providerSpec has
+                  no kind.
+                type: boolean
+              endpoint:
+                description: endpoint is the actuator's socket, as unix:///path.
+                maxLength: 512
+                type: string
+                x-kubernetes-validations:
+                - message: must be unix:///path
+                  rule: self.startsWith('unix:///')
+              providerSpecKinds:
+                description: providerSpecKinds lists the values of providerSpec.value.kind
+                  that it serves.
+                items:
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+              provisioningTimeout:
+                description: |-
+                  provisioningTimeout overrides the actuator's own limit on how long an
+                  instance may exist without being provisioned. 0s means no limit.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 45m
+                  rule: duration(self) >= duration('0s')
+              setNodeProviderID:
+                description: |-
+                  setNodeProviderID gives a Node that has no provider ID its Machine's. It
+                  is for clusters with no cloud controller manager.
+                type: boolean
+            required:
+            - endpoint
+            type: object
+          status:
+            description: ActuatorStatus is what the actuator last said about itself.
+            properties:
+              capabilities:
+                description: capabilities lists the optional calls that it serves.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: conditions has Ready, which is true while the actuator
+                  answers.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              name:
+                description: name is the actuator's own name for itself.
+                type: string
+              provisioningTimeout:
+                description: 'provisioningTimeout is the limit in force: the spec''s,
+                  else the actuator''s own.'
+                type: string
+              version:
+                description: version is the actuator's version.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

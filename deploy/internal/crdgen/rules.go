@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+)
+
+type column = apiextensionsv1.CustomResourceColumnDefinition
+
+func machine(v *version) {
+	v.AdditionalPrinterColumns = append(v.AdditionalPrinterColumns,
+		column{Name: "Progress", Type: "string", JSONPath: ".status.lastOperation.description"})
+
+	root := v.Schema.OpenAPIV3Schema
+	for _, stage := range []string{"preDrain", "preTerminate"} {
+		hooks := "spec.lifecycleHooks." + stage
+		edit(root, hooks, atMost(64))
+		// A rule cannot see the deletion timestamp, so it goes by the phase.
+		edit(root, "", rule(
+			fmt.Sprintf("oldSelf.?status.?phase.orValue('') != 'Deleting' || "+
+				"self.?spec.?lifecycleHooks.?%[1]s.orValue([]).all(h, h in oldSelf.?spec.?lifecycleHooks.?%[1]s.orValue([]))", stage),
+			hooks+" cannot gain or change a hook once deletion has begun"))
+	}
+}
+
+func machineSet(v *version) {
+	root := v.Schema.OpenAPIV3Schema
+	edit(root, "spec.replicas", func(s *schema) { s.Minimum, s.Maximum = new(0.0), new(10000.0) })
+
+	// The API server admits the rules below only if their cost is bounded.
+	edit(root, "spec.template.metadata.labels", atMost(256))
+	edit(root, "spec.template.metadata.labels.*", atMost(63))
+	edit(root, "spec.selector.matchLabels", atMost(64))
+	edit(root, "spec.selector.matchLabels.*", atMost(63))
+	edit(root, "spec.selector.matchExpressions", atMost(64))
+	edit(root, "spec.selector.matchExpressions.*.key", atMost(317))
+	edit(root, "spec.selector.matchExpressions.*.operator", atMost(16))
+	edit(root, "spec.selector.matchExpressions.*.values", atMost(64))
+	edit(root, "spec.selector.matchExpressions.*.values.*", atMost(63))
+
+	edit(root, "spec.selector", rule("self == oldSelf", "the selector cannot be changed"))
+	edit(root, "spec.selector", rule(
+		"has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0",
+		"the selector must not be empty"))
+	edit(root, "spec.selector.matchExpressions.*", rule(
+		"has(self.values) && size(self.values) > 0 ? self.operator in ['In', 'NotIn'] : self.operator in ['Exists', 'DoesNotExist']",
+		"the operator must be In or NotIn with values, or Exists or DoesNotExist with none"))
+
+	const (
+		labelled = "has(self.template) && has(self.template.metadata) && has(self.template.metadata.labels)"
+		labels   = "self.template.metadata.labels"
+	)
+	edit(root, "spec", rule(
+		"!has(self.selector) || !has(self.selector.matchLabels) || self.selector.matchLabels.all(k, "+
+			labelled+" && k in "+labels+" && "+labels+"[k] == self.selector.matchLabels[k])",
+		"selector.matchLabels does not match template.metadata.labels"))
+	edit(root, "spec", rule(
+		"!has(self.selector) || !has(self.selector.matchExpressions) || self.selector.matchExpressions.all(e, "+
+			"(e.operator in ['In', 'Exists']) == ("+labelled+" && e.key in "+labels+
+			" && (e.operator in ['Exists', 'DoesNotExist'] || has(e.values) && "+labels+"[e.key] in e.values)))",
+		"selector.matchExpressions does not match template.metadata.labels"))
+}
+
+func rule(expression, message string) func(*schema) {
+	return func(s *schema) {
+		s.XValidations = append(s.XValidations, apiextensionsv1.ValidationRule{Rule: expression, Message: message})
+	}
+}
+
+// atMost limits a string's length, a list's items or a map's entries.
+func atMost(n int64) func(*schema) {
+	return func(s *schema) {
+		switch s.Type {
+		case "string":
+			s.MaxLength = &n
+		case "array":
+			s.MaxItems = &n
+		default:
+			s.MaxProperties = &n
+		}
+	}
+}
