@@ -1,0 +1,113 @@
+package vcenter
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// TemplateDiskGiB is the size of a template's disk.
+const TemplateDiskGiB = 16
+
+// AttachVolume attaches a persistent volume from outside the VM's directory, and
+// returns its datastore path.
+func (s *Server) AttachVolume(vmName string) (file string, err error) {
+	return s.attach(vmName, func(home object.DatastorePath) string {
+		home.Path = "kubevols/pvc-" + uuid.NewString() + ".vmdk"
+		_ = os.Mkdir(filepath.Dir(s.localPath(home.String())), 0o700)
+		return home.String()
+	})
+}
+
+// AttachMigratedVolume attaches a volume as Storage vMotion leaves one: in the
+// VM's directory, and named like the VM's own disks.
+func (s *Server) AttachMigratedVolume(vmName string) (file string, err error) {
+	return s.attach(vmName, func(object.DatastorePath) string { return "" })
+}
+
+func (s *Server) attach(vmName string, name func(home object.DatastorePath) string) (file string, err error) {
+	err = s.withVM(vmName, func(g *guest) error {
+		var home object.DatastorePath
+		home.FromString(g.Config.Files.VmPathName)
+		devices := object.VirtualDeviceList(g.Config.Hardware.Device)
+		disk := devices.CreateDisk(devices.PickController((*types.VirtualSCSIController)(nil)), types.ManagedObjectReference{}, name(home))
+		disk.CapacityInKB = 1 << 20
+		change, _ := object.VirtualDeviceList{disk}.ConfigSpec(types.VirtualDeviceConfigSpecOperationAdd)
+		reply := g.ReconfigVMTask(s.context(), &types.ReconfigVM_Task{Spec: types.VirtualMachineConfigSpec{DeviceChange: change}})
+		_, fault := s.await(reply.(*methods.ReconfigVM_TaskBody).Res.Returnval)
+		file = disk.Backing.(*types.VirtualDiskFlatVer2BackingInfo).FileName
+		return asError(fault)
+	})
+	return file, err
+}
+
+// Disks lists the datastore paths of a VM's disks.
+func (s *Server) Disks(vmName string) (files []string, err error) {
+	err = s.withVM(vmName, func(g *guest) error {
+		files = g.diskFiles()
+		return nil
+	})
+	return files, err
+}
+
+// FileExists reports whether a datastore path names a file.
+func (s *Server) FileExists(file string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := os.Stat(s.localPath(file))
+	return err == nil
+}
+
+func (g *guest) diskFiles() (files []string) {
+	for _, disk := range object.VirtualDeviceList(g.Config.Hardware.Device).SelectByType((*types.VirtualDisk)(nil)) {
+		files = append(files, disk.GetVirtualDevice().Backing.(*types.VirtualDiskFlatVer2BackingInfo).FileName)
+	}
+	return files
+}
+
+func (s *Server) localPath(file string) string {
+	var p object.DatastorePath
+	p.FromString(file)
+	return filepath.Join(s.datastoreDir(p.Datastore), p.Path)
+}
+
+func (s *Server) datastoreDir(name string) string {
+	return filepath.Join(s.dir, "datastores", name)
+}
+
+// standardDevices are a SCSI controller, its disks and one NIC.
+func standardDevices(disks int) object.VirtualDeviceList {
+	var devices object.VirtualDeviceList
+	scsi, _ := devices.CreateSCSIController("pvscsi")
+	scsi.GetVirtualDevice().Key = 1000
+	devices = append(devices, scsi)
+	for i := range disks {
+		disk := devices.CreateDisk(scsi.(types.BaseVirtualController), types.ManagedObjectReference{}, "")
+		disk.Key, disk.CapacityInKB = int32(2000+i), TemplateDiskGiB<<20
+		devices = append(devices, disk)
+	}
+	nic, _ := devices.CreateEthernetCard("e1000", &types.VirtualEthernetCardNetworkBackingInfo{
+		VirtualDeviceDeviceBackingInfo: types.VirtualDeviceDeviceBackingInfo{DeviceName: "VM Network"},
+	})
+	nic.GetVirtualDevice().Key = 4000
+	return append(devices, nic)
+}
+
+func (s *Server) ensureDatastore(cluster *simulator.ClusterComputeResource, name string) (types.ManagedObjectReference, error) {
+	host := s.registry.Get(cluster.Host[0]).(*simulator.HostSystem)
+	if s.registry.FindByName(name, host.Datastore) == nil {
+		if err := os.MkdirAll(s.datastoreDir(name), 0o700); err != nil {
+			return types.ManagedObjectReference{}, err
+		}
+		system := s.registry.Get(*host.ConfigManager.DatastoreSystem).(*simulator.HostDatastoreSystem)
+		if err := refused(system.CreateLocalDatastore(s.context(), &types.CreateLocalDatastore{Name: name, Path: s.datastoreDir(name)})); err != nil {
+			return types.ManagedObjectReference{}, err
+		}
+	}
+	return s.registry.FindByName(name, host.Datastore).Reference(), nil
+}

@@ -1,0 +1,97 @@
+package vcenter
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// faults is what a test has asked to go wrong.
+type faults struct {
+	unavailable, hanging    bool
+	anonymousTasks          bool
+	clones, powerOns, skips faultQueue
+	calls                   map[string]*faultQueue
+	lostCloneReplies        int
+	// cutReply marks the request that is being answered.
+	cutReply bool
+	// holds close when their clones may finish.
+	holds []chan struct{}
+}
+
+type faultQueue struct {
+	left  int
+	fault types.BaseMethodFault
+}
+
+func (q *faultQueue) next() types.BaseMethodFault {
+	if q == nil || q.left <= 0 {
+		return nil
+	}
+	q.left--
+	return q.fault
+}
+
+func (s *Server) inject(change func(*faults)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.faults)
+}
+
+// SetUnavailable makes every HTTP call answer 503.
+func (s *Server) SetUnavailable(on bool) { s.inject(func(f *faults) { f.unavailable = on }) }
+
+// SetHanging makes every new HTTP call go unanswered.
+func (s *Server) SetHanging(on bool) { s.inject(func(f *faults) { f.hanging = on }) }
+
+// SetAnonymousTasks stops new tasks from showing their call's operation ID.
+func (s *Server) SetAnonymousTasks(on bool) { s.inject(func(f *faults) { f.anonymousTasks = on }) }
+
+// FailClones makes the next n clone tasks fail.
+func (s *Server) FailClones(n int, fault types.BaseMethodFault) {
+	s.inject(func(f *faults) { f.clones = faultQueue{n, fault} })
+}
+
+// FailPowerOns makes the next n power-on tasks fail.
+func (s *Server) FailPowerOns(n int, fault types.BaseMethodFault) {
+	s.inject(func(f *faults) { f.powerOns = faultQueue{n, fault} })
+}
+
+// SkipPowerOns makes DRS find no host n times: the datacenter's task succeeds,
+// and lists the VM as not attempted.
+func (s *Server) SkipPowerOns(n int, fault types.BaseMethodFault) {
+	s.inject(func(f *faults) { f.skips = faultQueue{n, fault} })
+}
+
+// FailCalls refuses the next n calls of a SOAP method, such as "CloneVM_Task".
+func (s *Server) FailCalls(method string, n int, fault types.BaseMethodFault) {
+	s.inject(func(f *faults) { f.calls[method] = &faultQueue{n, fault} })
+}
+
+// LoseCloneReplies accepts the next n clones, and cuts their connections.
+func (s *Server) LoseCloneReplies(n int) { s.inject(func(f *faults) { f.lostCloneReplies = n }) }
+
+// HoldClones keeps clones running, with no VM to be seen, until release is called.
+func (s *Server) HoldClones() (release func()) {
+	hold := make(chan struct{})
+	s.inject(func(f *faults) { f.holds = append(f.holds, hold) })
+	return sync.OnceFunc(func() {
+		s.inject(func(f *faults) {
+			f.holds = slices.DeleteFunc(f.holds, func(h chan struct{}) bool { return h == hold })
+		})
+		close(hold)
+	})
+}
+
+// BecomeAnother changes the instance UUID and ends all sessions, as if the
+// address now led to another vCenter.
+func (s *Server) BecomeAnother() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.registry.Get(vim25.ServiceInstance).(*simulator.ServiceInstance).Content.About.InstanceUuid = uuid.NewString()
+	s.endSessions()
+}

@@ -1,0 +1,105 @@
+package vcenter
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vim25/soap"
+)
+
+const restSessionHeader = "vmware-api-session-id"
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+
+	s.mu.Lock()
+	s.stats.Calls++
+	unavailable, hanging := s.faults.unavailable, s.faults.hanging
+	s.mu.Unlock()
+	switch {
+	case hanging:
+		select {
+		case <-r.Context().Done():
+		case <-s.closed:
+		}
+		panic(http.ErrAbortHandler)
+	case !s.pause(s.options.Latency) || unavailable:
+		http.Error(w, "the service is unavailable", http.StatusServiceUnavailable)
+	default:
+		reply := s.answer(r)
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	}
+}
+
+// answer buffers the reply, so that a slow client does not hold the lock.
+func (s *Server) answer(r *http.Request) *httptest.ResponseRecorder {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if id := r.Header.Get(restSessionHeader); id != "" {
+		if valid, known := s.restSessions[id]; known && !valid {
+			r.Header.Del(restSessionHeader)
+		} else {
+			s.restSessions[id] = true
+		}
+	}
+	reply := httptest.NewRecorder()
+	s.service.ServeMux.ServeHTTP(reply, r)
+	s.native.running.Wait()
+
+	if cookie, err := http.ParseSetCookie(reply.Header().Get("Set-Cookie")); err == nil && cookie.Name == soap.SessionCookieName {
+		s.soapSessions[cookie.Value] = true
+		s.stats.Logins++
+	}
+	if s.faults.cutReply {
+		s.faults.cutReply = false
+		panic(http.ErrAbortHandler)
+	}
+	return reply
+}
+
+// sessionCookie hides the cookie of a session that has ended.
+func (s *Server) sessionCookie(ctx *simulator.Context) string {
+	if cookie := simulator.HTTPCookie(ctx); s.soapSessions[cookie] {
+		return cookie
+	}
+	return ""
+}
+
+// Sessions counts the SOAP sessions that are logged in.
+func (s *Server) Sessions() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.soapSessions)
+}
+
+// EndSessions lets every SOAP and REST session lapse.
+func (s *Server) EndSessions() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endSessions()
+}
+
+// SetPassword changes the password, and ends all sessions.
+func (s *Server) SetPassword(password string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.password = password
+	s.endSessions()
+}
+
+func (s *Server) endSessions() {
+	clear(s.soapSessions)
+	for id := range s.restSessions {
+		s.restSessions[id] = false
+	}
+}
