@@ -33,7 +33,7 @@ sandbox: build assets ## Start a cluster and a simulated cloud to try things on
 
 test: build assets ## Run every test, end to end included
 	@echo "Testing; the end-to-end tests take a few minutes"
-	go test -count=1 -p 1 -timeout 30m ./...
+	go test -count=1 -p 1 -parallel 6 -timeout 30m ./...
 
 bench: build assets ## Measure how soon faults show and heal
 	go test -run '^$$' -bench . -benchtime 5x -timeout 30m ./e2e

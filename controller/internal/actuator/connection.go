@@ -40,7 +40,7 @@ type connection struct {
 	name, endpoint string
 	// grpc is nil if the endpoint is not valid.
 	grpc *grpc.ClientConn
-	gate           gate
+	gate gate
 	// health is nil until the first check. It is replaced only when it changes,
 	// so its address stands for one spell of health.
 	health atomic.Pointer[health]

@@ -261,12 +261,16 @@ spec:
         x-kubernetes-validations:
         - message: spec.lifecycleHooks.preDrain cannot gain or change a hook once
             deletion has begun
-          rule: oldSelf.?status.?phase.orValue('') != 'Deleting' || self.?spec.?lifecycleHooks.?preDrain.orValue([]).all(h,
-            h in oldSelf.?spec.?lifecycleHooks.?preDrain.orValue([]))
+          rule: oldSelf.?status.?phase.orValue('') != 'Deleting' || !(has(self.spec)
+            && has(self.spec.lifecycleHooks) && has(self.spec.lifecycleHooks.preDrain))
+            || self.spec.lifecycleHooks.preDrain.all(h, has(oldSelf.spec) && has(oldSelf.spec.lifecycleHooks)
+            && has(oldSelf.spec.lifecycleHooks.preDrain) && h in oldSelf.spec.lifecycleHooks.preDrain)
         - message: spec.lifecycleHooks.preTerminate cannot gain or change a hook once
             deletion has begun
-          rule: oldSelf.?status.?phase.orValue('') != 'Deleting' || self.?spec.?lifecycleHooks.?preTerminate.orValue([]).all(h,
-            h in oldSelf.?spec.?lifecycleHooks.?preTerminate.orValue([]))
+          rule: oldSelf.?status.?phase.orValue('') != 'Deleting' || !(has(self.spec)
+            && has(self.spec.lifecycleHooks) && has(self.spec.lifecycleHooks.preTerminate))
+            || self.spec.lifecycleHooks.preTerminate.all(h, has(oldSelf.spec) && has(oldSelf.spec.lifecycleHooks)
+            && has(oldSelf.spec.lifecycleHooks.preTerminate) && h in oldSelf.spec.lifecycleHooks.preTerminate)
     served: true
     storage: true
     subresources:

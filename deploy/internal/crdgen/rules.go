@@ -16,10 +16,14 @@ func machine(v *version) {
 	for _, stage := range []string{"preDrain", "preTerminate"} {
 		hooks := "spec.lifecycleHooks." + stage
 		edit(root, hooks, atMost(64))
-		// A rule cannot see the deletion timestamp, so it goes by the phase.
+		// A rule cannot see the deletion timestamp, so it goes by the phase. With
+		// optional syntax for the lists, the API server cannot bound its cost.
+		has := func(object string) string {
+			return fmt.Sprintf("has(%[1]s.spec) && has(%[1]s.spec.lifecycleHooks) && has(%[1]s.%[2]s)", object, hooks)
+		}
 		edit(root, "", rule(
-			fmt.Sprintf("oldSelf.?status.?phase.orValue('') != 'Deleting' || "+
-				"self.?spec.?lifecycleHooks.?%[1]s.orValue([]).all(h, h in oldSelf.?spec.?lifecycleHooks.?%[1]s.orValue([]))", stage),
+			fmt.Sprintf("oldSelf.?status.?phase.orValue('') != 'Deleting' || !(%s) || self.%[3]s.all(h, %[2]s && h in oldSelf.%[3]s)",
+				has("self"), has("oldSelf"), hooks),
 			hooks+" cannot gain or change a hook once deletion has begun"))
 	}
 }

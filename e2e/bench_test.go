@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+)
+
+// worst times each round, and reports the slowest beside the mean. setUp is not
+// timed; it returns what is.
+func worst(b *testing.B, setUp func(round string) (timed func())) {
+	var slowest, total time.Duration
+	round := 0
+	for b.Loop() {
+		round++
+		timed := setUp(fmt.Sprint(round))
+		began := time.Now()
+		timed()
+		took := time.Since(began)
+		slowest, total = max(slowest, took), total+took
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(total.Seconds()/float64(round), "s-mean")
+	b.ReportMetric(slowest.Seconds(), "s-worst")
+}
+
+func BenchmarkMissingTemplateToFailed(b *testing.B) {
+	w := enter(b, ours)
+	worst(b, func(round string) func() {
+		spec := w.vcenter().ProviderSpec() // A new vCenter, so that the login counts too.
+		spec.Template = "no-such-template"
+		return func() { await(w, w.machine(round, spec), inPhase(failed)) }
+	})
+}
+
+func BenchmarkDestroyedVMToFailed(b *testing.B) {
+	w := enter(b, ours)
+	worst(b, func(round string) func() {
+		m := w.machine(round, w.VCenter.ProviderSpec())
+		await(w, m, inPhase(running))
+		return func() {
+			w.must(w.VCenter.DestroyVM(m.Name))
+			await(w, m, inPhase(failed))
+		}
+	})
+}
+
+func BenchmarkHealing(b *testing.B) {
+	for name, fault := range map[string]func(w *world, on bool){
+		"503": func(w *world, on bool) { w.VCenter.SetUnavailable(on) },
+		"password": func(w *world, on bool) {
+			w.VCenter.SetPassword(map[bool]string{true: "wrong-one", false: "right-one"}[on])
+		},
+		"actuator": func(w *world, on bool) {
+			w.must(map[bool]func() error{true: w.VSphere.Stop, false: w.VSphere.Start}[on]())
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			w := enter(b, ours)
+			w.VCenter.SetPassword("right-one")
+			w.setCredentials(w.VCenter.Credentials())
+			m := w.machine("a", w.VCenter.ProviderSpec())
+			await(w, m, inPhase(running))
+			worst(b, func(string) func() {
+				fault(w, true)
+				// By then every back-off has reached its limit.
+				await(w, m, func(m *machinev1.Machine) error {
+					return expect(unblocked(m) != nil && time.Since(m.Status.LastOperation.LastUpdated.Time) > 20*time.Second, "the fault is young")
+				})
+				return func() {
+					fault(w, false)
+					await(w, m, unblocked)
+				}
+			})
+			w.delete(m)
+			w.gone(m)
+		})
+	}
+}

@@ -1,0 +1,59 @@
+// Command sandbox runs Millwright against simulated clouds: "demo" tells its
+// story, and "up" stays until interrupted.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/millwright-dev/millwright/e2e/internal/demo"
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+)
+
+var commands = map[string]func(context.Context, *sandbox.Sandbox) error{"demo": tell, "up": stayUp}
+
+func main() {
+	if len(os.Args) != 2 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage: sandbox demo|up")
+		os.Exit(2)
+	}
+	if err := run(commands[os.Args[1]]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(command func(context.Context, *sandbox.Sandbox) error) error {
+	// Or "make demo | head" would leave an API server behind.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	s, err := sandbox.Start(ctx, sandbox.Options{
+		Bin: filepath.Dir(self), CloneTime: 6 * time.Second, BootTime: time.Second,
+		Say: func(what string) { fmt.Println("Starting", what) },
+	})
+	if err != nil {
+		return err
+	}
+	err = command(ctx, s)
+	fmt.Println("\nCleaning up")
+	return errors.Join(err, s.Stop())
+}
+
+func tell(ctx context.Context, s *sandbox.Sandbox) error {
+	err := demo.Run(ctx, s, os.Stdout)
+	if err != nil && ctx.Err() == nil {
+		fmt.Fprint(os.Stderr, s.Logs(20))
+	}
+	return err
+}

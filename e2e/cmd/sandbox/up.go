@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+)
+
+const welcome = `
+The sandbox is up. In another terminal:
+
+  export KUBECONFIG='%[1]s'
+  alias kubectl="'%[2]s'"
+
+  kubectl get actuators
+  kubectl apply -f '%[3]s/workers.yaml'     # three Machines on vSphere
+  kubectl get machines --watch
+  kubectl apply -f '%[3]s/typo.yaml'        # a template that does not exist
+  kubectl describe machine typo
+  kubectl scale machineset worker --replicas 10
+  kubectl delete machineset worker
+
+The logs are in %[3]s. Ctrl-C stops everything and removes that folder.
+`
+
+func stayUp(ctx context.Context, s *sandbox.Sandbox) error {
+	typo := s.VCenter.ProviderSpec()
+	typo.Template = "rhcos-4.99"
+	for name, object := range map[string]client.Object{
+		"workers.yaml": sandbox.MachineSet(sandbox.Namespace, "worker", 3, s.VCenter.ProviderSpec()),
+		"typo.yaml":    sandbox.Machine(sandbox.Namespace, "typo", typo),
+	} {
+		manifest, err := yaml.Marshal(object)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(s.Dir, name), manifest, 0o600); err != nil {
+			return err
+		}
+	}
+	fmt.Printf(welcome, s.Kubeconfig, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), s.Dir)
+	<-ctx.Done()
+	return nil
+}

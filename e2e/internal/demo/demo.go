@@ -1,0 +1,109 @@
+// Package demo tells Millwright's story on a live sandbox, and fails unless it comes true.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+)
+
+const sceneTimeout = 2 * time.Minute
+
+type scene struct {
+	title string
+	// play returns the moral, once it has seen it come true.
+	play func(*stage, context.Context) (string, error)
+}
+
+var scenes = []scene{
+	{"A MachineSet of three becomes three Running Machines", (*stage).threeMachines},
+	{"A Machine names a template that does not exist", (*stage).missingTemplate},
+	{"Scale to zero", (*stage).scaleToZero},
+}
+
+// stage is where scenes are played.
+type stage struct {
+	*sandbox.Sandbox
+
+	out   io.Writer
+	began time.Time
+	// shown is the last line printed for each Machine.
+	shown map[string]string
+}
+
+// Run plays every scene.
+func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
+	st := &stage{Sandbox: s, out: out, shown: map[string]string{}}
+	for i, sc := range scenes {
+		fmt.Fprintf(out, "\n%d. %s\n", i+1, sc.title)
+		st.began = time.Now()
+		ctx, cancel := context.WithTimeout(ctx, sceneTimeout)
+		moral, err := sc.play(st, ctx)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("scene %d did not come true: %w", i+1, err)
+		}
+		fmt.Fprintf(out, "   ✓ %s\n", moral)
+	}
+	return nil
+}
+
+func (st *stage) say(format string, args ...any) {
+	fmt.Fprintf(st.out, "   %5.1fs  %s\n", time.Since(st.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// follow prints each change to a Machine until a condition on all of them holds.
+func (st *stage) follow(ctx context.Context, holds func([]machinev1.Machine) error) error {
+	return sandbox.Until(ctx, func() error {
+		var list machinev1.MachineList
+		if err := st.Client.List(ctx, &list, client.InNamespace(sandbox.Namespace)); err != nil {
+			return err
+		}
+		st.show(list.Items)
+		return holds(list.Items)
+	})
+}
+
+func (st *stage) show(machines []machinev1.Machine) {
+	present := map[string]bool{}
+	for _, m := range machines {
+		present[m.Name] = true
+		line := fmt.Sprintf("%-12s  %s", phase(m), ptr.Deref(ptr.Deref(m.Status.LastOperation, machinev1.LastOperation{}).Description, ""))
+		if phase(m) != "" && st.shown[m.Name] != line {
+			st.shown[m.Name] = line
+			st.say("%-14s  %s", m.Name, strings.TrimSpace(line))
+		}
+	}
+	for name := range st.shown {
+		if !present[name] {
+			delete(st.shown, name)
+			st.say("%-14s  gone", name)
+		}
+	}
+}
+
+func phase(m machinev1.Machine) string { return ptr.Deref(m.Status.Phase, "") }
+
+// inPhase holds when exactly n Machines whose names begin alike are in a phase.
+func inPhase(prefix, want string, n int) func([]machinev1.Machine) error {
+	return func(machines []machinev1.Machine) error {
+		found := 0
+		for _, m := range machines {
+			if strings.HasPrefix(m.Name, prefix) && phase(m) == want {
+				found++
+			}
+		}
+		if found != n {
+			return fmt.Errorf("%d Machines named %s* are %s, not %d", found, prefix, want, n)
+		}
+		return nil
+	}
+}

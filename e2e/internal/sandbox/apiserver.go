@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/deploy"
+)
+
+// The libraries that run the sandbox would talk over the demo.
+func init() {
+	ctrl.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+}
+
+func (s *Sandbox) startAPIServer(context.Context) error {
+	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		return errors.New("KUBEBUILDER_ASSETS must name the folder with kube-apiserver and etcd; make test, make demo and make sandbox set it")
+	}
+	crds, err := loadCRDs(s.options.CRDFiles)
+	if err != nil {
+		return err
+	}
+	env := &envtest.Environment{CRDs: crds, UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute}
+	env.CRDInstallOptions.MaxTime = time.Minute
+	env.ControlPlane.GetAPIServer().Configure().
+		// It would otherwise look for this machine's outside address.
+		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
+		// No controller here would lift the not-ready taint again.
+		Append("disable-admission-plugins", "TaintNodesByCondition")
+	s.onStop(env.Stop)
+	if s.Config, err = env.Start(); err != nil {
+		return err
+	}
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), machinev1.Install(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	if s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme}); err != nil {
+		return err
+	}
+	s.Kubeconfig = filepath.Join(s.Dir, "kubeconfig")
+	return writeKubeconfig(s.Kubeconfig,
+		&clientcmdapi.Cluster{Server: s.Config.Host, CertificateAuthorityData: s.Config.CAData},
+		&clientcmdapi.AuthInfo{ClientCertificateData: s.Config.CertData, ClientKeyData: s.Config.KeyData})
+}
+
+func writeKubeconfig(path string, cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
+	const name = "sandbox"
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: Namespace}},
+		CurrentContext: name,
+	}, path)
+}
+
+func loadCRDs(overrides []string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	byName := map[string]*apiextensionsv1.CustomResourceDefinition{}
+	load := func(paths []string, read func(string) ([]byte, error)) error {
+		for _, path := range paths {
+			crd := &apiextensionsv1.CustomResourceDefinition{}
+			data, err := read(path)
+			if err = errors.Join(err, yaml.Unmarshal(data, crd)); err != nil {
+				return err
+			}
+			byName[crd.Name] = crd
+		}
+		return nil
+	}
+	ours, err := fs.Glob(deploy.CRDs, "chart/crds/*.yaml")
+	err = errors.Join(err, load(ours, deploy.CRDs.ReadFile), load(overrides, os.ReadFile))
+	return slices.Collect(maps.Values(byName)), err
+}

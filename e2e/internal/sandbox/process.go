@@ -1,0 +1,86 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Process is one of Millwright's binaries. It can be stopped and started again.
+type Process struct {
+	path, log string
+	args      []string
+	cmd       *exec.Cmd
+	exited    chan error
+}
+
+// NewProcess prepares a binary to run, at its most verbose, until the Sandbox stops.
+func (s *Sandbox) NewProcess(name string, args ...string) *Process {
+	p := &Process{path: filepath.Join(s.options.Bin, name), log: filepath.Join(s.Dir, name+".log"), args: append(args, "--log-level", "debug")}
+	s.onStop(func() error {
+		p.Kill()
+		return nil
+	})
+	return p
+}
+
+// Start runs the binary.
+func (p *Process) Start() error {
+	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(p.path, p.args...) //nolint:noctx // It runs until Stop or Kill.
+	cmd.Stdout, cmd.Stderr = log, log
+	// No proxy, kubeconfig or cloud credential of the user's must reach it.
+	cmd.Env = []string{"HOME=" + filepath.Dir(p.log)}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("%w (make build fills bin/)", err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	p.cmd, p.exited = cmd, exited
+	return nil
+}
+
+// Stop asks the process to end, as a kubelet would, and reports an unclean exit.
+func (p *Process) Stop() error {
+	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	select {
+	case err := <-p.exited:
+		p.cmd = nil
+		return err
+	case <-time.After(30 * time.Second):
+		p.Kill()
+		return errors.New(p.path + " ignored SIGTERM")
+	}
+}
+
+// Kill ends the process with no chance to tidy up.
+func (p *Process) Kill() {
+	if p.cmd != nil {
+		_ = p.cmd.Process.Kill() // It may have ended already.
+		<-p.exited
+		p.cmd = nil
+	}
+}
+
+// Logs returns the last lines of every binary's log.
+func (s *Sandbox) Logs(lines int) string {
+	var out strings.Builder
+	paths, _ := filepath.Glob(filepath.Join(s.Dir, "*.log"))
+	for _, path := range paths {
+		data, _ := os.ReadFile(path)
+		all := strings.SplitAfter(string(data), "\n")
+		fmt.Fprintf(&out, "--- %s\n%s", filepath.Base(path), strings.Join(all[max(0, len(all)-lines):], ""))
+	}
+	return out.String()
+}

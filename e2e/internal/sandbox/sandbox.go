@@ -1,0 +1,145 @@
+// Package sandbox runs all of Millwright on one machine: a real API server, the
+// real binaries, simulated clouds, and stand-ins for the kubelet and the garbage
+// collector. It listens on loopback only. The demo, the tests and the benchmarks
+// all use it.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
+)
+
+// Namespace is ready for Machines, and is the kubeconfig's default.
+const Namespace = "openshift-machine-api"
+
+// Options shape a Sandbox.
+type Options struct {
+	// Bin is the folder that holds Millwright's binaries.
+	Bin string
+	// CRDFiles take the place of our CRDs of the same names.
+	CRDFiles []string
+	// Tap puts a Tap between the controller and the API server.
+	Tap bool
+	// CloneTime is how long vCenter takes to clone a VM.
+	CloneTime time.Duration
+	// BootTime is how long a Node takes to join once its machine is on.
+	BootTime time.Duration
+	// Say, if set, is told what Start is waiting for.
+	Say func(string)
+}
+
+// Sandbox is a running cluster.
+type Sandbox struct {
+	// Dir holds the kubeconfig and the logs. Stop removes it.
+	Dir        string
+	Kubeconfig string
+	Config     *rest.Config
+	// Client is an administrator's, with no cache.
+	Client client.WithWatch
+	Tap    *Tap
+
+	Controller *Process
+	VSphere    *Process
+	VCenter    *vcenter.Server
+
+	options Options
+	kubelet *kubelet
+	undo    []func() error
+}
+
+// Start returns a Sandbox in which a Machine can be made at once.
+func Start(ctx context.Context, options Options) (*Sandbox, error) {
+	dir, err := os.MkdirTemp("", "millwright-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{Dir: dir, options: options}
+	s.onStop(func() error { return os.RemoveAll(dir) })
+	for _, step := range []struct {
+		what string
+		do   func(context.Context) error
+	}{
+		{"etcd and kube-apiserver", s.startAPIServer},
+		{"stand-ins for the kubelet and the garbage collector", s.startStandIns},
+		{"millwright-controller", s.startController},
+		{"a simulated vCenter and millwright-actuator-vsphere", s.startVSphere},
+		{"namespace " + Namespace + " and its Secrets", func(ctx context.Context) error { return s.AddNamespace(ctx, Namespace) }},
+	} {
+		if options.Say != nil {
+			options.Say(step.what)
+		}
+		if err := errors.Join(step.do(ctx), ctx.Err()); err != nil {
+			return nil, errors.Join(fmt.Errorf("starting %s: %w\n%s", step.what, err, s.Logs(20)), s.Stop())
+		}
+	}
+	return s, nil
+}
+
+// Stop ends every process, and removes every file.
+func (s *Sandbox) Stop() error {
+	var errs []error
+	for _, undo := range slices.Backward(s.undo) {
+		errs = append(errs, undo())
+	}
+	s.undo = nil
+	return errors.Join(errs...)
+}
+
+func (s *Sandbox) onStop(undo func() error) { s.undo = append(s.undo, undo) }
+
+func (s *Sandbox) startController(context.Context) error {
+	kubeconfig := s.Kubeconfig
+	if s.options.Tap {
+		kubeconfig = filepath.Join(s.Dir, "tapped.kubeconfig")
+		if err := s.startTap(kubeconfig); err != nil {
+			return err
+		}
+	}
+	s.Controller = s.NewProcess("millwright-controller", "--kubeconfig", kubeconfig)
+	return s.Controller.Start()
+}
+
+// AddNamespace makes a namespace with the Secrets that Machines use by default.
+func (s *Sandbox) AddNamespace(ctx context.Context, name string) error {
+	return errors.Join(
+		s.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}),
+		s.Client.Create(ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: UserDataSecret},
+			StringData: map[string]string{"userData": UserData},
+		}),
+		s.Client.Create(ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: VSphereSecret},
+			Data:       s.VCenter.Credentials(),
+		}),
+	)
+}
+
+// Until checks a condition again and again. If the context ends first, the error
+// says what was still wrong.
+func Until(ctx context.Context, holds func() error) error {
+	tick := time.NewTicker(25 * time.Millisecond)
+	defer tick.Stop()
+	for {
+		err := holds()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ctx.Err(), err)
+		case <-tick.C:
+		}
+	}
+}

@@ -1,0 +1,34 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+)
+
+// startStandIns runs the parts of a cluster that an API server alone lacks.
+func (s *Sandbox) startStandIns(ctx context.Context) error {
+	mgr, err := ctrl.NewManager(s.Config, ctrl.Options{
+		Scheme:     s.Client.Scheme(),
+		Metrics:    metrics.Options{BindAddress: "0"},
+		Controller: config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: 8},
+	})
+	if err != nil {
+		return err
+	}
+	s.kubelet = &kubelet{api: s.Client, cache: mgr.GetCache(), bootTime: s.options.BootTime, hosts: map[string]*hostState{}}
+	if err := errors.Join(s.kubelet.setup(mgr), (&collector{api: s.Client, cache: mgr.GetCache()}).setup(mgr)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan error, 1)
+	go func() { stopped <- mgr.Start(ctx) }()
+	s.onStop(func() error {
+		cancel()
+		return <-stopped
+	})
+	return nil
+}

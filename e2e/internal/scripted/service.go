@@ -1,0 +1,56 @@
+package scripted
+
+import (
+	"context"
+
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// GetInfo returns what Start was given.
+func (a *Actuator) GetInfo(context.Context, *actuatorv1.GetInfoRequest) (*actuatorv1.GetInfoResponse, error) {
+	return a.info, nil
+}
+
+// Place answers "p", then "pp", and so on for each successor.
+func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (*actuatorv1.PlaceResponse, error) {
+	_, err := a.answer(ctx, Call{Method: "Place", Machine: req.GetMachine()})
+	return &actuatorv1.PlaceResponse{Placement: req.GetMachine().GetPlacement() + "p"}, err
+}
+
+// Create provisions at once.
+func (a *Actuator) Create(ctx context.Context, req *actuatorv1.CreateRequest) (*actuatorv1.CreateResponse, error) {
+	in, err := a.answer(ctx, Call{Method: "Create", Machine: req.GetMachine(), UserData: req.GetUserData()})
+	return &actuatorv1.CreateResponse{Instance: in}, err
+}
+
+// Get reports what Create made.
+func (a *Actuator) Get(ctx context.Context, req *actuatorv1.GetRequest) (*actuatorv1.GetResponse, error) {
+	in, err := a.answer(ctx, Call{Method: "Get", Machine: req.GetMachine()})
+	return &actuatorv1.GetResponse{Instance: in}, err
+}
+
+// Delete removes at once.
+func (a *Actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*actuatorv1.DeleteResponse, error) {
+	in, err := a.answer(ctx, Call{Method: "Delete", Machine: req.GetMachine()})
+	return &actuatorv1.DeleteResponse{Instance: in}, err
+}
+
+// Update is only recorded.
+func (a *Actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) (*actuatorv1.UpdateResponse, error) {
+	_, err := a.answer(ctx, Call{Method: "Update", Machine: req.GetMachine()})
+	return &actuatorv1.UpdateResponse{}, err
+}
+
+// Watch sends the marker, and then what Nudge asks for.
+func (a *Actuator) Watch(_ *actuatorv1.WatchRequest, out actuatorv1.ActuatorService_WatchServer) error {
+	err := out.Send(&actuatorv1.WatchResponse{Event: &actuatorv1.WatchResponse_Synced_{Synced: &actuatorv1.WatchResponse_Synced{}}})
+	for err == nil {
+		select {
+		case owner := <-a.events:
+			err = out.Send(&actuatorv1.WatchResponse{Event: &actuatorv1.WatchResponse_Instance{Instance: &actuatorv1.Instance{Owner: owner}}})
+		case <-out.Context().Done():
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"testing"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+)
+
+func (w *world) freeAddress() string {
+	listener, err := new(net.ListenConfig).Listen(w.Context(), "tcp", "127.0.0.1:0")
+	w.must(err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+func (w *world) serves(address, path, text string) {
+	w.Helper()
+	w.eventually(func() error {
+		req, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://"+address+path, nil)
+		w.must(err)
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		return errors.Join(err, equal(path, resp.StatusCode, http.StatusOK), contains(string(body), text))
+	})
+}
+
+func TestBinariesTakeTheirFlags(t *testing.T) {
+	w := private(t)
+	w.must(w.Controller.Stop())
+	w.VSphere.Kill() // It leaves its socket behind.
+	elsewhere := create(w, sandbox.Machine(sandbox.Namespace, "elsewhere", w.VCenter.ProviderSpec()))
+	for name, args := range map[string][]string{
+		"millwright-controller":       {"--kubeconfig", w.Kubeconfig, "--namespace", w.ns, "--leader-elect"},
+		"millwright-actuator-vsphere": {"--listen", w.Socket("vsphere"), "--vcenter-ca-file", w.VCenter.CAFile()},
+	} {
+		metrics, probes := w.freeAddress(), w.freeAddress()
+		w.must(w.NewProcess(name, append(args, "--metrics-bind-address", metrics, "--health-probe-bind-address", probes)...).Start())
+		w.serves(metrics, "/metrics", "go_goroutines")
+		w.serves(probes, "/healthz", "")
+		w.serves(probes, "/readyz", "")
+	}
+	await(w, w.machine("a", w.VCenter.ProviderSpec()), inPhase(running))
+	w.must(holding(w, elsewhere, inPhase(""))())
+	w.must(refresh(w, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: w.ns, Name: "millwright-controller"}}))
+}
