@@ -1,0 +1,129 @@
+package actuator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/guest"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// creation is one call of Create.
+type creation struct {
+	*machine
+	// spec is nil if it cannot be decoded, and specErr says why. That matters only if there is no VM.
+	spec     *spec.Spec
+	specErr  error
+	userData []byte
+}
+
+// Create implements [sdk.Actuator].
+func (a *Actuator) Create(ctx context.Context, req *actuatorv1.CreateRequest) (*actuatorv1.Instance, sdk.Error) {
+	return a.serve(ctx, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) {
+		if m.GetProviderId() != "" { // The controller never sends this, and nothing may come of it.
+			return m.get(ctx)
+		}
+		c := creation{machine: m, userData: req.GetUserData()}
+		if c.spec, c.specErr = spec.Decode(ctx, m.GetProviderSpec()); c.spec != nil && c.spec.Workspace.Server != m.at.Server {
+			sdk.Warn(ctx, "%s", m.serverEdited(c.spec))
+		}
+		if task := m.latest(); task.Running {
+			return provisioning(m.GetOwner(), task), nil
+		}
+		if vm := m.recent(); vm != nil {
+			return c.start(ctx, vm)
+		}
+		return c.clone(ctx)
+	})
+}
+
+// clone begins the Machine's clone, unless vCenter has one or its VM already.
+func (c creation) clone(ctx context.Context) (*actuatorv1.Instance, error) {
+	// Whatever stands in the way is reported only after a look for the VM.
+	var p plan
+	failed, wait := c.latest(), c.vcenter.Backoff(c.uid)
+	obstacle := c.specErr
+	if c.at.Adopt != "" {
+		obstacle = usedUp("the VM that was to be adopted has gone, or another Machine has taken it")
+	} else if obstacle == nil {
+		p, obstacle = vim.Resolve(ctx, c.vcenter, func(catalog vim.Catalog) (plan, error) { return c.plan(ctx, catalog, c.spec) })
+	}
+	backingOff := failed.Kind == vim.Clone && wait > 0
+	if obstacle == nil && !backingOff {
+		if ok, askAgain := c.vcenter.TakeSlot(c.uid); !ok {
+			return queued(askAgain), nil
+		}
+	}
+	defer c.vcenter.LeaveQueue(c.uid)
+
+	// Tasks before VMs: a clone that ends between the two reads shows in the second.
+	own, possible, err := c.clonesInFlight(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(own) > 0 {
+		return cloning(c.GetOwner(), own[0].Percent), nil
+	}
+	vm, err := c.find(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case vm != nil:
+		return c.start(ctx, vm)
+	case obstacle != nil:
+		return nil, c.explain(ctx, obstacle)
+	case backingOff:
+		return nil, c.cloneFailed(ctx, p, failed.Err, len(possible) > 0, wait)
+	}
+
+	userData, err := guest.Unwrap(c.userData)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.vcenter.Clone(ctx, c.GetOwner(), p.site, c.personalize(ctx, p, userData)); err != nil {
+		return nil, c.cloneFailed(ctx, p, err, len(possible) > 0, 0)
+	}
+	sdk.Logger(ctx).InfoContext(ctx, "cloning", "template", c.spec.Template)
+	return cloning(c.GetOwner(), 0), nil
+}
+
+// explain turns a site that has gone into what the controller can act on: the
+// name that no longer resolves, or else a request for a new placement.
+func (c creation) explain(ctx context.Context, obstacle error) error {
+	if !errors.Is(obstacle, vim.ErrSiteGone) {
+		return obstacle
+	}
+	if c.spec.Workspace.Server == c.at.Server {
+		if _, err := vim.Resolve(ctx, c.vcenter, func(catalog vim.Catalog) (vim.Site, error) { return catalog.Site(ctx, c.spec) }); err != nil {
+			return err
+		}
+	}
+	return usedUp("%v", obstacle)
+}
+
+// cloneFailed classifies the fault of a clone that left the Machine no VM.
+// uncertain says that an earlier clone of the Machine's may still be running.
+func (c creation) cloneFailed(ctx context.Context, p plan, fault error, uncertain bool, retryDelay time.Duration) error {
+	switch {
+	case vim.IsGone(fault):
+		if _, err := vim.ResolveAnew(ctx, c.vcenter, func(catalog vim.Catalog) (plan, error) { return c.plan(ctx, catalog, c.spec) }); err != nil {
+			return c.explain(ctx, err)
+		}
+	case vim.IsDuplicate(fault):
+		holder, err := c.vcenter.FindByName(ctx, p.site.FolderRef(), c.name)
+		if err != nil {
+			return err
+		}
+		if holder != nil && !holder.Halfmade() && !c.made(holder) && !uncertain {
+			return nameTaken(holder)
+		}
+	}
+	if retryDelay > 0 {
+		return vim.ClassifyClone(fault).WithRetryDelay(retryDelay)
+	}
+	return vim.ClassifyClone(fault)
+}

@@ -1,0 +1,127 @@
+package actuator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// maxIPs leaves room for the name among the contract's 256 addresses.
+const maxIPs = 255
+
+// describe reports a provisioned VM, as far as that needs no Machine.
+func describe(vm *vim.VM) *actuatorv1.Instance {
+	instance := &actuatorv1.Instance{
+		State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED, Power: power(vm), CloudState: string(vm.Power),
+		Owner: vm.Stamp.Owner(), ProviderId: providerIDPrefix + vm.BIOSUUID,
+	}
+	for _, ip := range vm.IPs[:min(len(vm.IPs), maxIPs)] {
+		instance.Addresses = append(instance.Addresses, &actuatorv1.Address{Type: actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, Address: ip})
+	}
+	instance.Addresses = append(instance.Addresses, &actuatorv1.Address{Type: actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, Address: vm.Name})
+	return instance
+}
+
+func power(vm *vim.VM) actuatorv1.Power {
+	switch {
+	case !vm.Connected:
+		return actuatorv1.Power_POWER_UNSPECIFIED
+	case vm.On():
+		return actuatorv1.Power_POWER_ON
+	default:
+		return actuatorv1.Power_POWER_OFF
+	}
+}
+
+func (m *machine) provisioned(ctx context.Context, vm *vim.VM) *actuatorv1.Instance {
+	instance := describe(vm)
+	instance.ProviderId = cmp.Or(m.GetProviderId(), instance.GetProviderId()) // It keeps its spelling.
+	instance.ProviderStatus = providerStatus(&vm.BIOSUUID, instance.GetCloudState())
+	instance.Labels = m.topology(ctx, vm)
+	return instance
+}
+
+func (m *machine) topology(ctx context.Context, vm *vim.VM) map[string]string {
+	labels := map[string]string{}
+	for label, category := range map[string]string{
+		"machine.openshift.io/region": m.actuator.options.RegionCategory,
+		"machine.openshift.io/zone":   m.actuator.options.ZoneCategory,
+	} {
+		if category == "" {
+			continue
+		}
+		if tag := m.vcenter.HostTags(ctx, vm)[category]; len(validation.IsValidLabelValue(tag)) > 0 {
+			sdk.Warn(ctx, "tag %q cannot be the value of label %s", tag, label)
+		} else if tag != "" {
+			labels[label] = tag
+		}
+	}
+	return labels
+}
+
+func providerStatus(id *string, state string) []byte {
+	text, _ := json.Marshal(machinev1.VSphereMachineProviderStatus{InstanceID: id, InstanceState: &state}) // Strings always encode.
+	return text
+}
+
+func absent(m *actuatorv1.Machine) *actuatorv1.Instance {
+	instance := &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT}
+	var stored machinev1.VSphereMachineProviderStatus
+	_ = json.Unmarshal(m.GetProviderStatus(), &stored) // It may be missing, or anything.
+	if stored.InstanceID != nil || stored.InstanceState != nil || m.GetProviderId() != "" {
+		instance.CloudState = "Unknown"
+		instance.ProviderStatus = providerStatus(stored.InstanceID, instance.GetCloudState())
+	}
+	return instance
+}
+
+// Each new stage or message costs the controller a write, so there are few, and
+// they carry nothing else that changes.
+
+func queued(askAgain time.Duration) *actuatorv1.Instance {
+	return &actuatorv1.Instance{
+		State:     actuatorv1.InstanceState_INSTANCE_STATE_ABSENT,
+		Progress:  &actuatorv1.Progress{Stage: "Queued", Message: "waiting for other clones to finish"},
+		PollAfter: durationpb.New(askAgain),
+	}
+}
+
+func cloning(owner *actuatorv1.Owner, percent int32) *actuatorv1.Instance {
+	return &actuatorv1.Instance{
+		State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING, Owner: owner,
+		Progress: &actuatorv1.Progress{Stage: "Cloning", Message: string(vim.Clone), Step: 1, Steps: 2, Percent: new(uint32(min(max(percent, 0), 100)))},
+	}
+}
+
+func poweringOn(owner *actuatorv1.Owner) *actuatorv1.Instance {
+	return &actuatorv1.Instance{
+		State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING, Owner: owner,
+		Progress: &actuatorv1.Progress{Stage: "PoweringOn", Message: string(vim.PowerOn), Step: 2, Steps: 2},
+	}
+}
+
+// provisioning reports a running task of Create's.
+func provisioning(owner *actuatorv1.Owner, task vim.Task) *actuatorv1.Instance {
+	if task.Kind == vim.Clone {
+		return cloning(owner, task.Percent)
+	}
+	return poweringOn(owner)
+}
+
+func deleting(stage, message string) *actuatorv1.Instance {
+	return &actuatorv1.Instance{
+		State:    actuatorv1.InstanceState_INSTANCE_STATE_DELETING,
+		Progress: &actuatorv1.Progress{Stage: stage, Message: message}, PollAfter: durationpb.New(time.Second),
+	}
+}
+
+func destroying() *actuatorv1.Instance { return deleting("Destroying", string(vim.Destroy)) }

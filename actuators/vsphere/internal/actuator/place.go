@@ -1,0 +1,87 @@
+package actuator
+
+import (
+	"context"
+	"slices"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// Place implements [sdk.Placer]. A placement that is used up plays no part in its successor.
+func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (string, sdk.Error) {
+	at, err := locate(ctx, "", req.GetMachine().GetProviderSpec())
+	if err != nil {
+		return "", vim.Classify(err)
+	}
+	m, release, err := a.open(ctx, req.GetMachine(), at)
+	if err != nil {
+		return "", vim.Classify(err)
+	}
+	defer release()
+	at.VCenter = m.vcenter.ID()
+	if at.Adopt, at.Site, err = m.place(ctx); err != nil {
+		return "", vim.Classify(err)
+	}
+	return at.String(), nil
+}
+
+// place looks first and validates second: a VM is adopted even if its template has gone.
+func (m *machine) place(ctx context.Context) (adopt string, site vim.Site, _ error) {
+	vm, err := m.lookUp(ctx)
+	if vm != nil {
+		return vm.InstanceUUID, site, nil
+	}
+	if err != nil || m.GetProviderId() != "" {
+		return "", site, err
+	}
+	s, err := spec.Decode(ctx, m.GetProviderSpec())
+	if err != nil {
+		return "", site, err
+	}
+	vm, err = vim.Resolve(ctx, m.vcenter, func(c vim.Catalog) (*vim.VM, error) {
+		folder, err := c.Folder(s.Workspace)
+		if err != nil {
+			return nil, err
+		}
+		return m.vcenter.FindByName(ctx, folder, m.name)
+	})
+	if err != nil {
+		return "", site, err
+	}
+	if vm != nil {
+		return vm.InstanceUUID, site, m.mayAdopt(ctx, vm)
+	}
+	plan, err := vim.Resolve(ctx, m.vcenter, func(c vim.Catalog) (plan, error) { return m.plan(ctx, c, s) })
+	return "", plan.site, err
+}
+
+// mayAdopt judges the VM that has the Machine's name in its folder. If that is
+// somebody else's, the Machine can never have a VM.
+func (m *machine) mayAdopt(ctx context.Context, vm *vim.VM) error {
+	switch {
+	case vm.Halfmade():
+		return sdk.Transient("VMInaccessible", "the folder has a VM named %q that is still being made, or is inaccessible", m.name)
+	case m.made(vm) && !vm.Template:
+		return nil
+	case vm.Template || vm.Stamp != nil:
+		return nameTaken(vm)
+	}
+	clusters, err := m.vcenter.ClusterIDs(ctx, vm)
+	if len(clusters) > 0 && !slices.Contains(clusters, m.GetLabels()[clusterIDLabel]) {
+		return sdk.InvalidConfig("NameTaken", "the folder already has a VM named %q, which is tagged for cluster %s", m.name, clusters[0]).WithField("workspace.folder")
+	}
+	return err
+}
+
+func nameTaken(vm *vim.VM) error {
+	whose := "is not this Machine's"
+	if owner := vm.Stamp.Owner(); vm.Template {
+		whose = "is a template"
+	} else if owner != nil {
+		whose = "belongs to the Machine with UID " + owner.GetUid() + " of installation " + owner.GetInstallation()
+	}
+	return sdk.InvalidConfig("NameTaken", "the folder already has a VM named %q, which %s", vm.Name, whose).WithField("workspace.folder")
+}

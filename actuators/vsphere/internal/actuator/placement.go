@@ -1,0 +1,51 @@
+package actuator
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
+)
+
+const placementVersion = 1
+
+// placement is stored on Machines, so later releases must still read this format.
+type placement struct {
+	Version int `json:"version"`
+	// Server is workspace.server as it was written, and VCenter the instance UUID that answered there.
+	Server  string `json:"server"`
+	VCenter string `json:"vcenter"`
+	// Adopt is the instance UUID of a VM that existed already.
+	Adopt string `json:"adopt,omitempty"`
+	// Site is set if a VM is to be cloned. vCenter allows one VM of a name in a
+	// folder, so a fixed folder is what makes a repeated clone harmless.
+	Site vim.Site `json:"site,omitzero"`
+}
+
+func (p placement) String() string {
+	text, _ := json.Marshal(p) // Strings and numbers always encode.
+	return string(text)
+}
+
+// locate reads the stored placement. Lacking one, it names the providerSpec's server.
+func locate(ctx context.Context, stored string, providerSpec []byte) (placement, error) {
+	if stored == "" {
+		p := placement{Version: placementVersion, Server: spec.Server(providerSpec)}
+		if p.Server != "" {
+			return p, nil
+		}
+		_, err := spec.Decode(ctx, providerSpec)
+		return p, err
+	}
+	var p placement
+	if json.Unmarshal([]byte(stored), &p) != nil || p.Version != placementVersion || p.Server == "" || p.VCenter == "" {
+		return p, sdk.Transient("UnreadablePlacement", "the Machine's placement is damaged, or was written by a newer actuator")
+	}
+	return p, nil
+}
+
+func usedUp(format string, args ...any) error {
+	return sdk.Transient("PlacementUsedUp", format, args...).WithPlacementUsedUp()
+}

@@ -1,0 +1,79 @@
+package actuator
+
+import (
+	"context"
+
+	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/guest"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/hardware"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
+)
+
+const maxVMName = 80
+
+// plan is a clone that has been checked against vCenter.
+type plan struct {
+	site  vim.Site
+	clone types.VirtualMachineCloneSpec
+	nics  []spec.NIC
+	// disks are the slots for the stamp.
+	disks     []string
+	inherited object.OptionValueList
+}
+
+// plan keeps to the placement's site, if it has one.
+func (m *machine) plan(ctx context.Context, c vim.Catalog, s *spec.Spec) (p plan, err error) {
+	if len(m.name) > maxVMName {
+		return p, sdk.InvalidConfig("NameTooLong", "the Machine's name has %d characters, but a VM's may have %d", len(m.name), maxVMName)
+	}
+	if err := spec.Check(ctx, s); err != nil {
+		return p, err
+	}
+	if p.nics, err = spec.NICs(s); err != nil {
+		return p, err
+	}
+	if p.site = m.at.Site; p.site == (vim.Site{}) {
+		if p.site, err = c.Site(ctx, s); err != nil {
+			return p, err
+		}
+	}
+	template, err := c.Template(ctx, p.site)
+	if err != nil {
+		return p, err
+	}
+	p.inherited = template.Config.ExtraConfig
+	source := hardware.Source{Version: template.Config.Version, Hardware: template.Config.Hardware}
+	if source.Snapshot, err = hardware.Snapshot(ctx, s, template); source.Snapshot != nil {
+		source.Hardware, err = c.SnapshotHardware(ctx, *source.Snapshot)
+	}
+	if err != nil {
+		return p, err
+	}
+	networks, err := c.Networks(ctx, p.site.PoolRef(), s.Network.Devices)
+	if err != nil {
+		return p, err
+	}
+	if p.clone, p.disks, err = hardware.Clone(ctx, s, source, networks); err != nil {
+		return p, err
+	}
+	// These two are used once the VM exists, when it is too late to call them invalid.
+	if group := s.Workspace.VMGroup; group != "" {
+		if err := c.CheckGroup(ctx, p.site.PoolRef(), group); err != nil {
+			return p, err
+		}
+	}
+	return p, c.CheckTags(ctx, s.TagIDs)
+}
+
+// personalize adds the Machine's identity and user data to the plan's hardware.
+func (m *machine) personalize(ctx context.Context, p plan, userData guest.UserData) types.VirtualMachineCloneSpec {
+	extra := userData.ExtraConfig(ctx, m.name, m.uid, p.nics, p.inherited.StringMap())
+	extra[vim.StampKey] = vim.NewStamp(m.GetOwner(), p.disks).String()
+	config := p.clone.Config
+	config.InstanceUuid, config.Annotation, config.ExtraConfig = m.uid, m.name, object.OptionValueListFromMap(extra)
+	return p.clone
+}

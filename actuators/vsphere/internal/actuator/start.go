@@ -1,0 +1,94 @@
+package actuator
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/guest"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/hardware"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// start takes a VM that exists to provisioned. Nothing is invalid any more:
+// failing the Machine now would strand a VM that may well run.
+func (c creation) start(ctx context.Context, vm *vim.VM) (*actuatorv1.Instance, error) {
+	c.vcenter.LeaveQueue(c.uid)
+	if c.specErr != nil {
+		sdk.Warn(ctx, "the VM exists, and is started without its providerSpec: %v", c.specErr)
+	}
+	instance, err := c.finish(ctx, vm)
+	if vim.IsInvalid(err) {
+		return nil, sdk.Transient(vim.Classify(err).Reason(), "%v", err)
+	}
+	return instance, err
+}
+
+// finish powers the VM on last, so that a VM that is on has all the rest.
+func (c creation) finish(ctx context.Context, vm *vim.VM) (*actuatorv1.Instance, error) {
+	if vm.On() && c.latest().Kind == vim.PowerOn {
+		return c.provisioned(ctx, vm), nil
+	}
+	if err := c.failure(vim.Configure, vim.PowerOn); err != nil {
+		return nil, err
+	}
+	settings, err := c.missingSettings(ctx, vm)
+	if err != nil {
+		return nil, err
+	}
+	if len(settings) > 0 {
+		task, err := c.vcenter.Configure(ctx, c.GetOwner(), vm, settings)
+		if err := cmp.Or(err, c.failure(vim.Configure)); err != nil || task.Running {
+			return poweringOn(c.GetOwner()), err
+		}
+	}
+	if c.spec != nil {
+		if err := c.converge(ctx, c.spec, vm); err != nil {
+			return nil, err
+		}
+	}
+	if !vm.On() {
+		_, err := c.vcenter.PowerOn(ctx, c.GetOwner(), vm)
+		if err := cmp.Or(err, c.failure(vim.PowerOn)); err != nil {
+			return nil, err
+		}
+	}
+	if vm = cmp.Or(c.recent(), vm); !vm.On() {
+		return poweringOn(c.GetOwner()), nil
+	}
+	return c.provisioned(ctx, vm), nil
+}
+
+// missingSettings is the extraConfig that the clone could not carry: the stamp
+// of an adopted VM, and cloud-init's static addresses.
+func (c creation) missingSettings(ctx context.Context, vm *vim.VM) (map[string]string, error) {
+	if vm.Stamp == nil || vm.Stamp.UID != c.uid {
+		return map[string]string{vim.StampKey: vim.NewStamp(c.GetOwner(), nil).String()}, nil
+	}
+	if adopted := len(vm.Stamp.Disks) == 0; adopted || vm.On() || c.spec == nil {
+		return nil, nil
+	}
+	nics, err := spec.NICs(c.spec)
+	if err != nil {
+		return nil, err
+	}
+	userData, err := guest.Unwrap(c.userData)
+	if err != nil || !userData.NeedsMACs(nics) {
+		return nil, err
+	}
+	built, err := c.vcenter.Hardware(ctx, vm)
+	if err != nil {
+		return nil, err
+	}
+	macs := hardware.MACs(built.Devices)
+	if len(macs) != len(nics) {
+		return nil, sdk.Transient("NICCountMismatch", "the VM has %d NICs, but network.devices lists %d", len(macs), len(nics))
+	}
+	want := guest.Metadata(c.name, c.uid, nics, macs)
+	if have, err := c.vcenter.ExtraConfig(ctx, vm, guest.MetadataKey); err != nil || have == want {
+		return nil, err
+	}
+	return map[string]string{guest.MetadataKey: want}, nil
+}

@@ -1,0 +1,52 @@
+package actuator
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// Update implements [sdk.Updater].
+func (a *Actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) sdk.Error {
+	_, err := a.serve(ctx, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) { return nil, m.update(ctx) })
+	return err
+}
+
+func (m *machine) update(ctx context.Context) error {
+	s, err := spec.Decode(ctx, m.GetProviderSpec())
+	if err != nil {
+		return err
+	}
+	if s.Workspace.Server != m.at.Server {
+		return sdk.InvalidConfig("ServerChanged", "%s", m.serverEdited(s)).WithField("workspace.server")
+	}
+	vm, err := m.lookUp(ctx)
+	if vm == nil { // Get is what reports a VM that has gone.
+		return err
+	}
+	return m.converge(ctx, s, vm)
+}
+
+func (m *machine) serverEdited(s *spec.Spec) string {
+	return fmt.Sprintf("workspace.server is now %q, but a Machine cannot move: it stays on %q", s.Workspace.Server, m.at.Server)
+}
+
+// converge applies what a VM can take at any time. It only ever adds.
+func (m *machine) converge(ctx context.Context, s *spec.Spec, vm *vim.VM) error {
+	if err := spec.CheckTags(s); err != nil {
+		return err
+	}
+	if _, err := vim.Resolve(ctx, m.vcenter, func(c vim.Catalog) (struct{}, error) { return struct{}{}, c.CheckTags(ctx, s.TagIDs) }); err != nil {
+		return err
+	}
+	if group := s.Workspace.VMGroup; group != "" {
+		if err := m.vcenter.SetGroupMember(ctx, group, vm, true); err != nil {
+			return err
+		}
+	}
+	return m.vcenter.AttachTags(ctx, vm, m.GetLabels()[clusterIDLabel], s.TagIDs)
+}

@@ -1,0 +1,239 @@
+package vim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// catalogAge is how long a lookup that succeeded is shared.
+const catalogAge = 10 * time.Second
+
+// ErrSiteGone says that part of a [Site] has been deleted.
+var ErrSiteGone = errors.New("the template, folder, resource pool or datastore has been removed")
+
+var uuidPattern = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// Site is what a clone is made from and where it goes, by managed object ID. It
+// is part of the placement's format.
+type Site struct {
+	Template  string `json:"template"`
+	Folder    string `json:"folder"`
+	Pool      string `json:"pool"`
+	Datastore string `json:"datastore"`
+}
+
+// TemplateRef is the template.
+func (s Site) TemplateRef() Ref { return Ref{Type: "VirtualMachine", Value: s.Template} }
+
+// FolderRef is the folder.
+func (s Site) FolderRef() Ref { return Ref{Type: "Folder", Value: s.Folder} }
+
+// PoolRef is the resource pool.
+func (s Site) PoolRef() Ref { return Ref{Type: "ResourcePool", Value: s.Pool} }
+
+func (s Site) datastoreRef() Ref { return Ref{Type: "Datastore", Value: s.Datastore} }
+
+type catalogMemos struct {
+	inventory memo[inventory]
+	templates memo[mo.VirtualMachine]
+	snapshots memo[mo.VirtualMachineSnapshot]
+	backings  memo[types.BaseVirtualDeviceBackingInfo]
+	clusters  memo[mo.ClusterComputeResource]
+}
+
+// Catalog turns the names in a providerSpec into vCenter's objects. What is not
+// there is INVALID_CONFIG.
+type Catalog struct {
+	s *Session
+	// notBefore is the oldest that a shared read may be.
+	notBefore time.Time
+	inventory inventory
+}
+
+// Resolve runs lookups against recent shared reads. If they find something
+// missing or invalid, it runs them again on new reads: a cache must never be
+// what fails a Machine.
+func Resolve[T any](ctx context.Context, s *Session, lookUp func(Catalog) (T, error)) (T, error) {
+	began := time.Now()
+	result, err := resolve(ctx, s, began.Add(-catalogAge), lookUp)
+	if errors.Is(err, ErrSiteGone) || IsGone(err) || IsInvalid(err) {
+		return resolve(ctx, s, began, lookUp)
+	}
+	return result, err
+}
+
+// ResolveAnew is [Resolve] for a caller that knows the shared reads to be out of date.
+func ResolveAnew[T any](ctx context.Context, s *Session, lookUp func(Catalog) (T, error)) (T, error) {
+	return resolve(ctx, s, time.Now(), lookUp)
+}
+
+func resolve[T any](ctx context.Context, s *Session, notBefore time.Time, lookUp func(Catalog) (T, error)) (none T, _ error) {
+	inv, err := s.catalog.inventory.get(ctx, "", notBefore, s.readInventory)
+	if err != nil {
+		return none, err
+	}
+	return lookUp(Catalog{s, notBefore, inv})
+}
+
+// IsInvalid reports whether an error has the code INVALID_CONFIG.
+func IsInvalid(err error) bool {
+	return err != nil && Classify(err).Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG
+}
+
+// subject is how errors speak of one providerSpec field.
+type subject struct{ field, noun, reason string }
+
+func (s subject) only(text, where string, found []*entity) (*entity, error) {
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) == 0 && text == "":
+		return nil, sdk.InvalidConfig(s.reason+"NotFound", "%s is empty, and there is no %s in %s", s.field, s.noun, where).WithField(s.field)
+	case len(found) == 0:
+		return nil, sdk.InvalidConfig(s.reason+"NotFound", "%s %q was not found in %s", s.noun, text, where).WithField(s.field)
+	}
+	var paths []string
+	for _, e := range found[:min(len(found), 5)] {
+		paths = append(paths, e.shown)
+	}
+	return nil, sdk.InvalidConfig(s.reason+"Ambiguous", "%s %q could mean more than one %s; give a path, such as: %s",
+		s.field, text, s.noun, strings.Join(paths, ", ")).WithField(s.field)
+}
+
+func (c Catalog) datacenter(w *machinev1.Workspace) (*entity, error) {
+	return subject{"workspace.datacenter", "datacenter", "Datacenter"}.only(w.Datacenter, "vCenter "+w.Server, c.inventory.search("Datacenter", w.Datacenter, Ref{}))
+}
+
+// Folder finds the workspace's folder.
+func (c Catalog) Folder(w *machinev1.Workspace) (Ref, error) {
+	dc, err := c.datacenter(w)
+	if err != nil {
+		return Ref{}, err
+	}
+	if w.Folder == "" {
+		return dc.vmFolder, nil
+	}
+	found := slices.DeleteFunc(c.inventory.search("Folder", w.Folder, dc.ref), func(e *entity) bool {
+		return !slices.Contains(c.inventory.lineage(e.ref), c.inventory[dc.vmFolder])
+	})
+	folder, err := subject{"workspace.folder", "folder", "Folder"}.only(w.Folder, dc.shown+"/vm", found)
+	if err != nil {
+		return Ref{}, err
+	}
+	return folder.ref, nil
+}
+
+// Site finds the template, folder, resource pool and datastore.
+func (c Catalog) Site(ctx context.Context, spec *machinev1.VSphereMachineProviderSpec) (Site, error) {
+	w := spec.Workspace
+	dc, err := c.datacenter(w)
+	if err != nil {
+		return Site{}, err
+	}
+	where := "datacenter " + dc.shown
+	templates := c.inventory.search("VirtualMachine", spec.Template, dc.ref)
+	if len(templates) == 0 && uuidPattern.MatchString(spec.Template) {
+		vms, err := c.s.Find(ctx, Key{UUID: strings.ToLower(spec.Template), Instance: true})
+		if err != nil {
+			return Site{}, err
+		}
+		for _, vm := range vms {
+			templates = append(templates, &entity{ref: vm.Ref, shown: vm.Name})
+		}
+	}
+	pools := c.inventory.search("ResourcePool", w.ResourcePool, dc.ref)
+	if w.ResourcePool == "" { // The default is a cluster's own pool.
+		pools = slices.DeleteFunc(pools, func(e *entity) bool { return e.parent.Type == "ResourcePool" })
+	}
+
+	template, noTemplate := subject{"template", "template", "Template"}.only(spec.Template, where, templates)
+	folder, noFolder := c.Folder(w)
+	pool, noPool := subject{"workspace.resourcePool", "resource pool", "ResourcePool"}.only(w.ResourcePool, where, pools)
+	datastore, noDatastore := subject{"workspace.datastore", "datastore", "Datastore"}.only(w.Datastore, where, c.inventory.search("Datastore", w.Datastore, dc.ref))
+	if err := errors.Join(noTemplate, noFolder, noPool, noDatastore); err != nil {
+		return Site{}, err
+	}
+	return Site{template.ref.Value, folder.Value, pool.ref.Value, datastore.ref.Value}, nil
+}
+
+// Template reads a site's template, or fails with [ErrSiteGone]. The caller must not change it.
+func (c Catalog) Template(ctx context.Context, site Site) (mo.VirtualMachine, error) {
+	for _, ref := range []Ref{site.TemplateRef(), site.FolderRef(), site.PoolRef(), site.datastoreRef()} {
+		if c.inventory[ref] == nil {
+			return mo.VirtualMachine{}, ErrSiteGone
+		}
+	}
+	template, err := c.s.catalog.templates.get(ctx, site.Template, c.notBefore, func(ctx context.Context) (mo.VirtualMachine, error) {
+		return load[mo.VirtualMachine](ctx, c.s, site.TemplateRef(), "name", "config.version", "config.hardware", "config.extraConfig", "snapshot")
+	})
+	if err == nil && template.Config == nil {
+		err = sdk.Transient("TemplateInaccessible", "vCenter cannot read the configuration of template %q", template.Name)
+	}
+	return template, err
+}
+
+// SnapshotHardware reads what a template was made of at a snapshot. The caller must not change it.
+func (c Catalog) SnapshotHardware(ctx context.Context, ref Ref) (types.VirtualHardware, error) {
+	snapshot, err := c.s.catalog.snapshots.get(ctx, ref.Value, c.notBefore, func(ctx context.Context) (mo.VirtualMachineSnapshot, error) {
+		return load[mo.VirtualMachineSnapshot](ctx, c.s, ref, "config.hardware")
+	})
+	return snapshot.Config.Hardware, err
+}
+
+// Networks finds each device's network among those of the pool's cluster.
+func (c Catalog) Networks(ctx context.Context, pool Ref, devices []machinev1.NetworkDeviceSpec) (backings []types.BaseVirtualDeviceBackingInfo, _ error) {
+	cluster := c.inventory.above(pool, "ClusterComputeResource", "ComputeResource")
+	if cluster == nil {
+		return nil, ErrSiteGone
+	}
+	for i, device := range devices {
+		var found []*entity
+		for _, ref := range cluster.networks {
+			if e := c.inventory[ref]; e != nil && (device.NetworkName == "" || e.named(path.Clean(device.NetworkName))) {
+				found = append(found, e)
+			}
+		}
+		slices.SortFunc(found, byPath)
+		network, err := subject{fmt.Sprintf("network.devices[%d].networkName", i), "network", "Network"}.only(device.NetworkName, "cluster "+cluster.shown, found)
+		if err != nil {
+			return nil, err
+		}
+		backing, err := c.s.catalog.backings.get(ctx, network.ref.Value, c.notBefore, func(ctx context.Context) (types.BaseVirtualDeviceBackingInfo, error) {
+			if n, ok := object.NewReference(c.s.client(), network.ref).(object.NetworkReference); ok {
+				return n.EthernetCardBackingInfo(ctx)
+			}
+			return nil, fmt.Errorf("%s is a %s, which a NIC cannot use", network.shown, network.ref.Type)
+		})
+		if err != nil {
+			return nil, err
+		}
+		backings = append(backings, backing)
+	}
+	return backings, nil
+}
+
+// above finds the datacenter or cluster of a VM.
+func (s *Session) above(ctx context.Context, vm *VM, kind string) (Ref, error) {
+	return Resolve(ctx, s, func(c Catalog) (Ref, error) { return c.above(vm.Pool, kind) })
+}
+
+func (c Catalog) above(pool Ref, kind string) (Ref, error) {
+	if e := c.inventory.above(pool, kind); e != nil {
+		return e.ref, nil
+	}
+	return Ref{}, sdk.InvalidConfig(kind+"NotFound", "the resource pool is in no %s that the account can see", kind).WithField("workspace.resourcePool")
+}

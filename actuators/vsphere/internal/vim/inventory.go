@@ -1,0 +1,110 @@
+package vim
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// unescape undoes vCenter's spelling of the three characters that it escapes in names.
+var unescape = strings.NewReplacer("%25", "%", "%2f", "/", "%2F", "/", "%5c", `\`, "%5C", `\`).Replace
+
+// inventory is a vCenter's tree of named objects. Names are matched as text
+// here, because govmomi's finder takes them for patterns.
+type inventory map[Ref]*entity
+
+type entity struct {
+	ref, parent Ref
+	name        string
+	// stored is its path as vCenter spells it, and shown as people do.
+	stored, shown string
+	// vmFolder is set for a datacenter, and networks for a cluster.
+	vmFolder Ref
+	networks []Ref
+}
+
+func (s *Session) readInventory(ctx context.Context) (inventory, error) {
+	contents, err := s.retrieve(ctx,
+		s.reachable(edge{"Folder", "childEntity"}, edge{"Datacenter", "vmFolder"}, edge{"Datacenter", "hostFolder"},
+			edge{"Datacenter", "datastoreFolder"}, edge{"Datacenter", "networkFolder"},
+			edge{"ComputeResource", "host"}, edge{"ComputeResource", "resourcePool"}, edge{"ResourcePool", "resourcePool"}),
+		properties("ManagedEntity", "name", "parent"), properties("Datacenter", "vmFolder"), properties("ComputeResource", "network"))
+	if err != nil {
+		return nil, err
+	}
+	inv := make(inventory, len(contents))
+	for _, content := range contents {
+		inv[content.Obj] = &entity{
+			ref: content.Obj, parent: property[Ref](content, "parent"), name: property[string](content, "name"),
+			vmFolder: property[Ref](content, "vmFolder"),
+			networks: property[types.ArrayOfManagedObjectReference](content, "network").ManagedObjectReference,
+		}
+	}
+	inv.setPaths()
+	return inv, nil
+}
+
+func (inv inventory) setPaths() {
+	for e := range maps.Values(inv) {
+		for _, above := range inv.lineage(e.ref) {
+			e.stored = "/" + above.name + e.stored
+		}
+		e.shown = unescape(e.stored)
+	}
+}
+
+// lineage lists an object and its ancestors, nearest first, without the root folder.
+func (inv inventory) lineage(ref Ref) (line []*entity) {
+	// The bound guards against a loop, which a read during a move could show.
+	for e := inv[ref]; e != nil && len(line) < 64; e = inv[e.parent] {
+		line = append(line, e)
+	}
+	return line
+}
+
+// above returns an object's nearest ancestor of one of the kinds, or nil.
+func (inv inventory) above(ref Ref, kinds ...string) *entity {
+	for _, e := range inv.lineage(ref) {
+		if slices.Contains(kinds, e.ref.Type) {
+			return e
+		}
+	}
+	return nil
+}
+
+// named reports whether text is the entity's whole path, or else its last names.
+func (e *entity) named(text string) bool {
+	matches := func(p string) bool {
+		if path.IsAbs(text) {
+			return p == text
+		}
+		rest, ok := strings.CutSuffix(p, text)
+		return ok && strings.HasSuffix(rest, "/")
+	}
+	// An escaped slash is part of a name, so "24" does not name "10.0.0.0/24".
+	return matches(e.stored) || (matches(e.shown) && len(text) >= len(unescape(e.name)))
+}
+
+// search lists, by path, the objects of a kind that text names. Empty text
+// names them all. Unless it is a whole path, they must be within the object given.
+func (inv inventory) search(kind, text string, within Ref) (found []*entity) {
+	if text != "" {
+		text = path.Clean(text) // OpenShift's installer writes "cluster//Resources".
+	}
+	for e := range maps.Values(inv) {
+		if e.ref.Type != kind || (text != "" && !e.named(text)) {
+			continue
+		}
+		if path.IsAbs(text) || within == (Ref{}) || slices.Contains(inv.lineage(e.ref), inv[within]) {
+			found = append(found, e)
+		}
+	}
+	slices.SortFunc(found, byPath)
+	return found
+}
+
+func byPath(a, b *entity) int { return strings.Compare(a.stored, b.stored) }

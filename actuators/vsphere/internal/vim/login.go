@@ -1,0 +1,173 @@
+package vim
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"net/url"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vmware/govmomi/fault"
+	"github.com/vmware/govmomi/vapi/rest"
+	"github.com/vmware/govmomi/vapi/tags"
+	"github.com/vmware/govmomi/vim25"
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/soap"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+const (
+	// callTimeout is short enough for the cause to reach the controller, which waits 15 s.
+	callTimeout = 8 * time.Second
+	// loginHold spaces out refused logins, which can lock an account.
+	loginHold = 5 * time.Second
+)
+
+var errReplaced = sdk.Unauthorized("DifferentVCenter", "the server's address now leads to a different vCenter")
+
+// login is a [soap.RoundTripper] that logs in when it has to. It stays bound to
+// the first vCenter that answers.
+type login struct {
+	account Account
+	soap    *soap.Client
+	rest    *rest.Client
+	// client sends through this login. It is nil until vCenter has first answered.
+	client atomic.Pointer[vim25.Client]
+	// soapLogin and restLogin each remember when they last succeeded.
+	soapLogin, restLogin memo[struct{}]
+
+	mu        sync.Mutex
+	refusal   sdk.Error
+	refusedAt time.Time
+}
+
+func newLogin(account Account, roots *x509.CertPool) *login {
+	client := soap.NewClient(&url.URL{Scheme: "https", Host: account.Address, Path: vim25.Path}, false)
+	client.Namespace, client.Version, client.UserAgent = "urn:"+vim25.Namespace, vim25.Version, "millwright"
+	transport := client.DefaultTransport()
+	transport.TLSClientConfig.RootCAs = roots
+	transport.DialTLSContext = nil // govmomi's own dialer ignores deadlines.
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	l := &login{account: account, soap: client, rest: rest.NewClient(&vim25.Client{Client: client})}
+	l.soap.Timeout, l.rest.Timeout = callTimeout, callTimeout
+	return l
+}
+
+// RoundTrip repeats a call once if the session had lapsed.
+func (l *login) RoundTrip(ctx context.Context, req, res soap.HasFault) error {
+	sent := time.Now()
+	err := l.send(ctx, req, res)
+	if !fault.Is(err, &types.NotAuthenticated{}) {
+		return err
+	}
+	if err := l.renew(ctx, sent); err != nil {
+		return err
+	}
+	reflect.ValueOf(res).Elem().SetZero()
+	return l.send(ctx, req, res)
+}
+
+func (l *login) send(ctx context.Context, req, res soap.HasFault) error {
+	if err := l.soap.RoundTrip(ctx, req, res); err != nil {
+		return l.explain(err)
+	}
+	// A read on a lapsed session succeeds, with a fault in place of each property.
+	if read, ok := res.(*methods.RetrievePropertiesExBody); ok && read.Res != nil && read.Res.Returnval != nil {
+		for _, object := range read.Res.Returnval.Objects {
+			if err := incomplete(object); fault.Is(err, &types.NotAuthenticated{}) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// renew logs in, unless that has been done since the given time.
+func (l *login) renew(ctx context.Context, since time.Time) error {
+	_, err := l.soapLogin.after(ctx, since, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, l.attempt(func() error { return l.logIn(ctx) })
+	})
+	return err
+}
+
+func (l *login) logIn(ctx context.Context) error {
+	content, err := methods.GetServiceContent(ctx, l.soap)
+	if err != nil {
+		return l.explain(err)
+	}
+	if content.About.ApiType != "VirtualCenter" || content.SessionManager == nil || content.SearchIndex == nil || content.TaskManager == nil {
+		return sdk.InvalidConfig("NotAVCenter", "%s is not a vCenter; a lone ESXi host cannot clone", l.account.Address).WithField("workspace.server")
+	}
+	l.client.CompareAndSwap(nil, &vim25.Client{Client: l.soap, ServiceContent: content, RoundTripper: l})
+	if l.client.Load().ServiceContent.About.InstanceUuid != content.About.InstanceUuid {
+		return errReplaced
+	}
+	_, err = methods.Login(ctx, l.soap, &types.Login{This: *content.SessionManager, UserName: l.account.Username, Password: l.account.Password})
+	return l.explain(err)
+}
+
+// attempt runs a login, unless one was refused a moment ago.
+func (l *login) attempt(logIn func() error) error {
+	l.mu.Lock()
+	refusal, wait := l.refusal, loginHold-time.Since(l.refusedAt)
+	l.mu.Unlock()
+	if wait > 0 {
+		return refusal.WithRetryDelay(wait)
+	}
+	err := logIn()
+	if !isA[types.BaseInvalidLogin](err) && !isA[types.BaseNoPermission](err) && !hasStatus(err, http.StatusUnauthorized) {
+		return err
+	}
+	refusal = sdk.Unauthorized("InvalidLogin", "vCenter %s refused the login of %s: %v", l.account.Address, l.account.Username, err)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.refusal, l.refusedAt = refusal, time.Now()
+	return refusal.WithRetryDelay(loginHold)
+}
+
+// withTags makes a call to the tagging service, which has a login of its own.
+func withTags[T any](ctx context.Context, l *login, call func(*tags.Manager) (T, error)) (result T, err error) {
+	var since time.Time
+	for range 2 {
+		if _, err := l.restLogin.after(ctx, since, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, l.attempt(func() error {
+				return l.explain(l.rest.Login(ctx, url.UserPassword(l.account.Username, l.account.Password)))
+			})
+		}); err != nil {
+			return result, err
+		}
+		since = time.Now()
+		if result, err = call(tags.NewManager(l.rest)); !hasStatus(err, http.StatusUnauthorized) {
+			break
+		}
+	}
+	return result, l.explain(err)
+}
+
+func hasStatus(err error, status int) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if rest.IsStatusError(err, status) {
+			return true
+		}
+	}
+	return false
+}
+
+// logOut is best effort: vCenter ends an idle session by itself.
+func (l *login) logOut() {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if client := l.client.Load(); client != nil && l.soap.SessionCookie() != nil {
+		_, _ = methods.Logout(ctx, l.soap, &types.Logout{This: *client.ServiceContent.SessionManager})
+	}
+	if l.rest.SessionID() != "" {
+		_ = l.rest.Logout(ctx)
+	}
+	l.soap.CloseIdleConnections()
+}

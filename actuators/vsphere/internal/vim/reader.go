@@ -1,0 +1,262 @@
+package vim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/vmware/govmomi/vim25/types"
+
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+const (
+	// sweepPause separates two listings of all VMs. In a large vCenter it grows
+	// to sweepRest times the length of a listing.
+	sweepPause = 750 * time.Millisecond
+	sweepRest  = 4
+	// taskPause separates two reads of the running tasks.
+	taskPause = 200 * time.Millisecond
+	// leastPause separates any two rounds, so that waiting callers share one.
+	leastPause = 50 * time.Millisecond
+	// detailAge is how late a change may be seen that the listing does not
+	// show, such as a second address.
+	detailAge = time.Minute
+	// linger is how long the reader outlasts the last call.
+	linger = 10 * time.Second
+)
+
+// round is one pass of the reader.
+type round struct {
+	done chan struct{}
+	err  error
+}
+
+func newRound() *round { return &round{done: make(chan struct{})} }
+
+func (r *round) end(err error) {
+	if r != nil {
+		r.err = err
+		close(r.done)
+	}
+}
+
+func (r *round) wait(ctx context.Context) error {
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// ready waits until the reader has been round once. From then on it returns the
+// reader's error at once, so a vCenter that hangs holds up no call.
+func (s *Session) ready(ctx context.Context) error {
+	s.mu.Lock()
+	first := s.wake()
+	s.mu.Unlock()
+	if err := first.wait(ctx); ctx.Err() != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+// refresh waits for a read of the tasks that begins after this call.
+func (s *Session) refresh(ctx context.Context) error {
+	s.mu.Lock()
+	s.wake()
+	if s.next == nil {
+		s.next = newRound()
+	}
+	next := s.next
+	s.prod()
+	s.mu.Unlock()
+	return next.wait(ctx)
+}
+
+func (s *Session) prod() {
+	select {
+	case s.hurry <- struct{}{}:
+	default:
+	}
+}
+
+// wake keeps the reader going, and returns its first round.
+func (s *Session) wake() *round {
+	s.lastUsed = time.Now()
+	if s.first == nil {
+		s.first = newRound()
+		go s.read(s.first)
+	}
+	return s.first
+}
+
+// Observe calls publish with the VMs and the Machines' latest tasks, and again
+// after each change, until it fails or vCenter can no longer be read.
+func (s *Session) Observe(ctx context.Context, publish func([]*VM, []Task) error) error {
+	keepAwake := time.NewTicker(linger / 2)
+	defer keepAwake.Stop()
+	for {
+		if err := s.ready(ctx); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		vms, tasks, changed, err := slices.Collect(maps.Values(s.vms.byRef)), s.tasks.allLatest(), s.changed, s.err
+		s.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		if err := publish(vms, tasks); err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-keepAwake.C:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// read is the reader. Nothing else changes the VMs or the state of a task, so
+// what callers see never goes back in time.
+func (s *Session) read(first *round) {
+	var nextSweep time.Time
+	for {
+		s.mu.Lock()
+		asked := s.next
+		s.next = nil
+		withTasks := first != nil || asked != nil || s.err != nil || s.tasks.busy()
+		s.mu.Unlock()
+
+		began := time.Now()
+		withSweep := !began.Before(nextSweep)
+		found, err := s.gather(s.alive, withTasks, withSweep)
+		if err != nil {
+			nextSweep = time.Time{}
+		} else if withSweep {
+			nextSweep = time.Now().Add(min(max(sweepPause, sweepRest*time.Since(began)), detailAge))
+		}
+		goOn, busy := s.record(found, err)
+		first.end(err)
+		asked.end(err)
+		if first = nil; !goOn {
+			return
+		}
+
+		pause := time.Until(nextSweep)
+		if err != nil {
+			pause = sweepPause
+		} else if busy {
+			pause = min(pause, taskPause)
+		}
+		<-time.After(leastPause)
+		select {
+		case <-time.After(pause - leastPause):
+		case <-s.hurry:
+		case <-s.alive.Done():
+		}
+	}
+}
+
+// findings is what one round learned.
+type findings struct {
+	tasks *taskFindings
+	// vms has nil for a VM that is gone.
+	vms map[Ref]*VM
+}
+
+func (s *Session) gather(ctx context.Context, withTasks, withSweep bool) (found findings, err error) {
+	if err := errors.Join(ctx.Err(), s.login.renew(ctx, time.Time{})); err != nil {
+		return found, err
+	}
+	// Tasks come first, so that a task never ends before its effect shows.
+	var stale []Ref
+	if withTasks {
+		if found.tasks, err = s.readTasks(ctx); err != nil {
+			return found, err
+		}
+		stale = found.tasks.touched
+	}
+	if withSweep {
+		changed, err := s.sweep(ctx)
+		if err != nil {
+			return found, err
+		}
+		stale = append(stale, changed...)
+	}
+	found.vms = map[Ref]*VM{}
+	for page := range slices.Chunk(stale, pageSize) {
+		contents, err := s.retrieve(ctx, exactly(page...), vmProperties)
+		if err != nil {
+			return found, err
+		}
+		for _, ref := range page {
+			found.vms[ref] = nil
+		}
+		// One VM that cannot be read must not hide the rest.
+		for _, content := range contents {
+			found.vms[content.Obj] = newVM(content)
+		}
+	}
+	return found, nil
+}
+
+// sweep lists every VM with as few properties as will show a change, and
+// returns those that are new, changed, gone or due to be read again.
+func (s *Session) sweep(ctx context.Context) (stale []Ref, err error) {
+	contents, err := s.retrieve(ctx,
+		s.reachable(edge{"Folder", "childEntity"}, edge{"Datacenter", "vmFolder"}, edge{"VirtualApp", "vm"}),
+		properties("VirtualMachine", powerPath, primaryIPPath))
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	unlisted := maps.Clone(s.vms.byRef)
+	s.mu.Unlock()
+	for _, content := range contents {
+		vm := unlisted[content.Obj]
+		delete(unlisted, content.Obj)
+		if vm == nil || time.Since(vm.readAt) > detailAge || vm.Halfmade() ||
+			vm.Power != property[types.VirtualMachinePowerState](content, powerPath) ||
+			vm.primaryIP != property[string](content, primaryIPPath) {
+			stale = append(stale, content.Obj)
+		}
+	}
+	return slices.AppendSeq(stale, maps.Keys(unlisted)), nil
+}
+
+// record publishes a round. It reports whether the reader goes on, and whether
+// tasks are running.
+func (s *Session) record(found findings, err error) (goOn, busy bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err = err
+	changed := err != nil || len(found.vms) > 0
+	if err == nil {
+		for ref, vm := range found.vms {
+			s.vms.set(ref, vm)
+		}
+		changed = s.tasks.apply(found.tasks) || changed
+	}
+	if changed {
+		s.notify()
+	}
+	// Only a new call may try a refused login again.
+	refused := err != nil && Classify(err).Code() != actuatorv1.ErrorCode_ERROR_CODE_TRANSIENT
+	if refused || s.alive.Err() != nil || (time.Since(s.lastUsed) > linger && s.next == nil) {
+		s.next.end(errors.Join(err, s.alive.Err()))
+		s.first, s.next = nil, nil
+		s.slots.setRunning(s, nil) // Nobody would see them end.
+		return false, false
+	}
+	if err == nil {
+		s.slots.setRunning(s, s.tasks.cloning())
+	}
+	return true, s.tasks.busy()
+}

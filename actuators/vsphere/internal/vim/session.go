@@ -1,0 +1,139 @@
+package vim
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/vmware/govmomi/vim25"
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+// Ref names an object in one vCenter.
+type Ref = types.ManagedObjectReference
+
+// Session is one account's view of one vCenter.
+type Session struct {
+	login *login
+	slots *slots
+	// alive ends when the session closes.
+	alive context.Context
+	stop  context.CancelFunc
+	// hurry tells the reader that somebody waits for its next round.
+	hurry chan struct{}
+
+	catalog  catalogMemos
+	tagMemos tagMemos
+	groups   groupEdits
+
+	mu sync.Mutex
+	// first is the running reader's first round; it is nil while none runs.
+	first *round
+	// next is the round that callers of refresh wait for.
+	next *round
+	// err is the outcome of the last round.
+	err      error
+	lastUsed time.Time
+	// changed closes when a VM changes, a task begins or ends, or a round fails.
+	changed chan struct{}
+	vms     vmIndex
+	tasks   taskTable
+}
+
+func newSession(l *login, slots *slots) *Session {
+	s := &Session{
+		login: l, slots: slots, hurry: make(chan struct{}, 1), changed: make(chan struct{}),
+		vms: newVMIndex(), tasks: newTaskTable(), groups: groupEdits{pending: map[groupKey]*groupEdit{}},
+	}
+	s.alive, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// ID is the vCenter's instance UUID.
+func (s *Session) ID() string { return s.client().ServiceContent.About.InstanceUuid }
+
+func (s *Session) client() *vim25.Client { return s.login.client.Load() }
+
+func (s *Session) close() {
+	s.stop()
+	s.login.logOut()
+}
+
+func (s *Session) notify() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// retrieve makes one batched read. Objects that no longer exist are left out.
+func (s *Session) retrieve(ctx context.Context, objects []types.ObjectSpec, props ...types.PropertySpec) ([]types.ObjectContent, error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	return mo.RetrievePropertiesEx(ctx, s.login, types.RetrievePropertiesEx{
+		This:    s.client().ServiceContent.PropertyCollector,
+		SpecSet: []types.PropertyFilterSpec{{ObjectSet: objects, PropSet: props, ReportMissingObjectsInResults: new(true)}},
+		Options: types.RetrieveOptions{MaxObjects: pageSize},
+	})
+}
+
+// pageSize keeps each reply well inside callTimeout.
+const pageSize = 1000
+
+// load reads properties of one object into its type from package mo.
+func load[T any](ctx context.Context, s *Session, ref Ref, paths ...string) (object T, err error) {
+	contents, err := s.retrieve(ctx, exactly(ref), properties(ref.Type, paths...))
+	if err != nil {
+		return object, err
+	}
+	if len(contents) != 1 {
+		return object, faultError{types.LocalizedMethodFault{
+			Fault: &types.ManagedObjectNotFound{Obj: ref}, LocalizedMessage: ref.String() + " no longer exists",
+		}}
+	}
+	if err := incomplete(contents[0]); err != nil {
+		return object, err
+	}
+	err = mo.LoadObjectContent(contents, &object)
+	return object, err
+}
+
+func exactly(refs ...Ref) []types.ObjectSpec {
+	objects := make([]types.ObjectSpec, len(refs))
+	for i, ref := range refs {
+		objects[i].Obj = ref
+	}
+	return objects
+}
+
+// edge is a property that leads from one kind of object to others.
+type edge struct{ kind, path string }
+
+// reachable selects all that the edges lead to from the root folder. Unlike a
+// view, it needs nothing on the server that a new login would lose.
+func (s *Session) reachable(edges ...edge) []types.ObjectSpec {
+	var onward, traversals []types.BaseSelectionSpec
+	for _, e := range edges {
+		onward = append(onward, &types.SelectionSpec{Name: e.kind + "." + e.path})
+	}
+	for i, e := range edges {
+		traversals = append(traversals, &types.TraversalSpec{
+			SelectionSpec: *onward[i].GetSelectionSpec(), Type: e.kind, Path: e.path, Skip: new(false), SelectSet: onward,
+		})
+	}
+	return []types.ObjectSpec{{Obj: s.client().ServiceContent.RootFolder, Skip: new(true), SelectSet: traversals}}
+}
+
+func properties(kind string, paths ...string) types.PropertySpec {
+	return types.PropertySpec{Type: kind, PathSet: paths}
+}
+
+// property returns the zero value for a property that is unset.
+func property[T any](object types.ObjectContent, path string) (value T) {
+	for _, p := range object.PropSet {
+		if p.Name == path {
+			value, _ = p.Val.(T)
+		}
+	}
+	return value
+}
