@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"errors"
-	"maps"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -129,9 +128,7 @@ func TestAnotherServerNeverMeansAbsent(t *testing.T) {
 	w.never(m, failed)
 	w.must(holdsVMs(home, 1))
 
-	both := home.Credentials()
-	maps.Copy(both, other.Credentials())
-	w.setCredentials(both)
+	w.setCredentials(home.Credentials())
 	w.gone(m)
 	w.must(errors.Join(holdsVMs(home, 0), cloned(other, 0)))
 }
@@ -139,9 +136,9 @@ func TestAnotherServerNeverMeansAbsent(t *testing.T) {
 func TestEditedServerIsExplainedAndMovesNothing(t *testing.T) {
 	w := shared(t)
 	other, home := w.vcenter(), w.vcenter()
-	both := home.Credentials()
-	maps.Copy(both, other.Credentials())
-	w.setCredentials(both)
+	other.SetPassword("good-for-both")
+	home.SetPassword("good-for-both")
+	w.setCredentials(home.Credentials())
 	m := w.machine("a", home.ProviderSpec())
 	await(w, m, inPhase(running))
 	change(w, m, func() { m.Spec.ProviderSpec = sandbox.ProviderSpec(other.ProviderSpec()) })
