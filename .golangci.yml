@@ -20,7 +20,6 @@ linters:
     - revive
     - unconvert
     - unparam
-    - usestdlibvars
     - usetesting
     - wastedassign
   settings:

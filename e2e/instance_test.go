@@ -107,7 +107,7 @@ func TestRotatedCredentialsNeedNoRestart(t *testing.T) {
 
 	await(w, w.machine("new", vc.ProviderSpec()), inPhase(running))
 	await(w, old, inPhase(running), unblocked)
-	w.never(old, failed)
+	w.neverFailed(old)
 	// The Watch has moved to the new credentials too.
 	w.must(vc.DestroyVM(old.Name))
 	w.within(healsWithin, holding(w, old, inPhase(failed)))
@@ -125,7 +125,7 @@ func TestAnotherServerNeverMeansAbsent(t *testing.T) {
 	await(w, m, inPhase(running), blockedBy(v1alpha1.ReasonUnauthorized, home.Address()))
 	w.delete(m)
 	await(w, m, isFalse(v1alpha1.ConditionInstanceDeleted, v1alpha1.ReasonUnauthorized, home.Address()))
-	w.never(m, failed)
+	w.neverFailed(m)
 	w.must(holdsVMs(home, 1))
 
 	w.setCredentials(home.Credentials())

@@ -44,8 +44,8 @@ func (w *world) rideOut(o outage) {
 		return errors.Join(holding(w, o.old, unblocked, inPhase(running))(), holding(w, fresh, unblocked)())
 	})
 	await(w, fresh, isTrue(v1alpha1.ConditionInstanceProvisioned))
-	w.never(o.old, failed)
-	w.never(fresh, failed)
+	w.neverFailed(o.old)
+	w.neverFailed(fresh)
 }
 
 func TestVCenterAnswers503(t *testing.T) {

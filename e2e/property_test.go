@@ -69,11 +69,12 @@ func (g *game) next(call scripted.Call) move {
 	g.faults = append(g.faults, expect(call.Method == "Get" || !g.mayBeProvisioned, "Create was called after the instance was provisioned"))
 	g.mayBeProvisioned = g.mayBeProvisioned || mv == sayProvisioned
 	g.mustFail = g.mustFail || mv == failInvalidConfig && call.Method == "Create"
-	if mv != sayAbsent || call.Method != "Get" {
+	switch {
+	case mv != sayAbsent || call.Method != "Get":
 		g.absentSince = time.Time{}
-	} else if g.absentSince.IsZero() {
+	case g.absentSince.IsZero():
 		g.absentSince = call.At
-	} else if call.At.Sub(g.absentSince) >= 2*time.Second {
+	case call.At.Sub(g.absentSince) >= 2*time.Second:
 		g.mayVanish = true
 	}
 	return mv

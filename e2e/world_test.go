@@ -247,17 +247,10 @@ func (w *world) history(m *machinev1.Machine) (versions []machinev1.Machine) {
 	return versions
 }
 
-// passedThrough asserts every phase that a Machine has had.
-func (w *world) passedThrough(m *machinev1.Machine, want ...string) {
+func (w *world) neverFailed(m *machinev1.Machine) {
 	w.Helper()
-	var phases []string
 	for _, v := range w.history(m) {
-		if v.Status.Phase != nil {
-			phases = append(phases, *v.Status.Phase)
-		}
-	}
-	if phases = slices.Compact(phases); !slices.Equal(phases, want) {
-		w.Fatalf("%s passed through %v, not %v", m.Name, phases, want)
+		w.must(expect(phase(&v) != failed, "%s was Failed: %s", m.Name, progress(&v)))
 	}
 }
 
@@ -366,12 +359,4 @@ func (w *world) setReady(n *corev1.Node, ready corev1.ConditionStatus) {
 	patch := client.MergeFrom(n.DeepCopy())
 	n.Status.Conditions = sandbox.Host{}.Node(ready).Status.Conditions
 	w.must(w.Client.Status().Patch(w.Context(), n, patch))
-}
-
-// never asserts that a Machine has at no time been in a phase.
-func (w *world) never(m *machinev1.Machine, unwanted string) {
-	w.Helper()
-	for _, v := range w.history(m) {
-		w.must(expect(phase(&v) != unwanted, "%s was %s: %s", m.Name, unwanted, progress(&v)))
-	}
 }

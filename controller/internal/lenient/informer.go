@@ -8,6 +8,7 @@ package lenient
 import (
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"time"
 
@@ -102,9 +103,7 @@ func (s source) decode(u *unstructured.Unstructured) client.Object {
 	// The API server has decoded the metadata itself, so this cannot fail.
 	obj, _ = s.convert(map[string]any{"apiVersion": u.GetAPIVersion(), "kind": u.GetKind(), "metadata": u.Object["metadata"]})
 	annotations := map[string]string{unreadable: err.Error()}
-	for key, value := range obj.GetAnnotations() {
-		annotations[key] = value
-	}
+	maps.Copy(annotations, obj.GetAnnotations())
 	obj.SetAnnotations(annotations)
 	return obj
 }

@@ -67,8 +67,7 @@ func (p *Process) Stop() error {
 // Kill ends the process with no chance to tidy up.
 func (p *Process) Kill() {
 	if p.cmd != nil {
-		_ = p.cmd.Process.Kill() // It may have ended already.
-		<-p.exited
+		_, _ = p.cmd.Process.Kill(), <-p.exited // It may have ended already.
 		p.cmd = nil
 	}
 }
