@@ -19,6 +19,13 @@ func (s *Server) CloneRequest(name string) (types.CloneVM_Task, bool) {
 	return req, ok
 }
 
+// ClonesRunning counts the clones in flight.
+func (s *Server) ClonesRunning() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.clones
+}
+
 func (s *Server) startClone(call *simulator.Context, req *types.CloneVM_Task) types.ManagedObjectReference {
 	s.cloneRequests[req.Name] = *req
 	s.clones++

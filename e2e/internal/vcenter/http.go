@@ -91,10 +91,15 @@ func (s *Server) EndSessions() {
 
 // SetPassword changes the password, and ends all sessions.
 func (s *Server) SetPassword(password string) {
+	s.RotatePassword(password)
+	s.EndSessions()
+}
+
+// RotatePassword changes the password, and lets the sessions go on.
+func (s *Server) RotatePassword(password string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.password = password
-	s.endSessions()
 }
 
 func (s *Server) endSessions() {

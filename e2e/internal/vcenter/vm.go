@@ -134,9 +134,12 @@ func (s *Server) withVM(name string, do func(*guest) error) error {
 
 func (s *Server) createVM(at site, config types.VirtualMachineConfigSpec, devices object.VirtualDeviceList) (*guest, types.BaseMethodFault) {
 	folder := s.registry.Get(at.folder).(*simulator.Folder)
-	if other := s.registry.FindByName(escape(config.Name), folder.ChildEntity); other != nil {
-		return nil, &types.DuplicateName{Name: config.Name, Object: other.Reference()}
+	name := escape(config.Name)
+	if other := s.registry.FindByName(name, folder.ChildEntity); other != nil {
+		return nil, &types.DuplicateName{Name: name, Object: other.Reference()}
 	}
+	// The stock simulator doubles the devices of a VM whose name it has to escape.
+	config.Name = strings.ReplaceAll(name, "%", "_")
 	// The stock UUIDs follow from the name, so a reused name would reuse a provider ID.
 	config.Uuid, config.InstanceUuid = cmp.Or(config.Uuid, uuid.NewString()), cmp.Or(config.InstanceUuid, uuid.NewString())
 	config.GuestId, config.Version = string(types.VirtualMachineGuestOsIdentifierRhel8_64Guest), cmp.Or(config.Version, "vmx-19")
@@ -150,7 +153,7 @@ func (s *Server) createVM(at site, config types.VirtualMachineConfigSpec, device
 		return nil, fault
 	}
 	g := &guest{VirtualMachine: s.registry.Get(result.(types.ManagedObjectReference)).(*simulator.VirtualMachine)}
-	s.guests[g.Self] = g
+	g.Name, s.guests[g.Self] = name, g
 	return g, nil
 }
 

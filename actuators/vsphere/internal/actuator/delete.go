@@ -18,10 +18,9 @@ import (
 // Delete implements [sdk.Actuator].
 func (a *Actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*actuatorv1.Instance, sdk.Error) {
 	wire := req.GetMachine()
-	if wire.GetPlacement() == "" && wire.GetProviderId() == "" {
-		if _, _, nowhere := spec.SplitServer(spec.Server(wire.GetProviderSpec()), a.options.Port); nowhere != nil {
-			return absent(wire), nil
-		}
+	_, _, err := spec.SplitServer(spec.Server(wire.GetProviderSpec()), a.options.Port)
+	if located := err == nil || wire.GetPlacement() != ""; !located && wire.GetProviderId() == "" {
+		return absent(wire), nil
 	}
 	return a.serve(ctx, wire, func(m *machine) (*actuatorv1.Instance, error) { return m.delete(ctx) })
 }

@@ -30,7 +30,7 @@ func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (str
 
 // place looks first and validates second: a VM is adopted even if its template has gone.
 func (m *machine) place(ctx context.Context) (adopt string, site vim.Site, _ error) {
-	vm, err := m.lookUp(ctx)
+	vm, err := m.find(ctx)
 	if vm != nil {
 		return vm.InstanceUUID, site, nil
 	}

@@ -23,50 +23,81 @@ func (a *Actuator) Watch(ctx context.Context, req *actuatorv1.WatchRequest, stre
 	if req.GetScope() != "" && req.GetScope() != scope(session) {
 		return sdk.Unauthorized("DifferentVCenter", "%s leads to %s, not to %s", at.Server, scope(session), req.GetScope())
 	}
-	return vim.Classify(session.Observe(ctx, func(vms []*vim.VM, tasks []vim.Task) error {
-		return stream.Publish(listing(scope(session), vms, tasks))
-	}))
+	l := lister{scope: scope(session)}
+	return vim.Classify(session.Observe(ctx, func(vms []*vim.VM, tasks []vim.Task) error { return stream.Publish(l.list(vms, tasks)) }))
 }
 
-// listing shows a running task as progress, so that its end is an event even if
-// it fails. It leaves the percentage out, which would wake a Machine for nothing.
-func listing(scope string, vms []*vim.VM, tasks []vim.Task) (instances []*actuatorv1.Instance) {
-	running, latest := map[vim.Ref]vim.Task{}, map[string]vim.Task{}
+// lister reuses the instances that have not changed, which the stream then
+// compares by pointer.
+type lister struct {
+	scope string
+	last  map[view]*actuatorv1.Instance
+}
+
+// view is all that an event is made from.
+type view struct {
+	vm *vim.VM
+	// unstarted marks a clone that has not been powered on yet.
+	unstarted bool
+	// running shows as progress, so that the end of a task is an event even if it fails.
+	running vim.Kind
+}
+
+// list leaves percentages out, as they would wake a Machine for nothing.
+func (l *lister) list(vms []*vim.VM, tasks []vim.Task) (instances []*actuatorv1.Instance) {
+	running, clones := map[vim.Ref]vim.Kind{}, map[string]vim.Task{}
 	for _, task := range tasks {
-		latest[task.Owner.GetUid()] = task
-		if task.Running && task.Kind != vim.Clone {
-			running[task.Entity] = task
+		if task.Kind == vim.Clone {
+			clones[task.Owner.GetUid()] = task
+		} else if task.Running {
+			running[task.Entity] = task.Kind
 		}
 	}
-	byProviderID := map[string]*vim.VM{}
-	for _, vm := range vms {
-		// Of VMs that share a BIOS UUID, the stream can name one. It must always be the same one.
-		if other := byProviderID[vm.BIOSUUID]; !vm.Template && !vm.Halfmade() && (other == nil || older(vm.Ref, other.Ref)) {
-			byProviderID[vm.BIOSUUID] = vm
+	current := make(map[view]*actuatorv1.Instance, len(vms))
+	for _, vm := range byProviderID(vms) {
+		clone, cloned := clones[vm.InstanceUUID]
+		delete(clones, vm.InstanceUUID)
+		v := view{vm, cloned && !vm.On(), running[vm.Ref]}
+		if clone.Running {
+			v.running = vim.Clone
 		}
+		if current[v] = l.last[v]; current[v] == nil {
+			current[v] = l.event(v)
+		}
+		instances = append(instances, current[v])
 	}
-	for _, vm := range byProviderID {
-		instance, last := describe(vm), latest[vm.InstanceUUID]
-		delete(latest, vm.InstanceUUID)
-		if last.Kind == vim.Clone && !vm.On() {
-			instance.State = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING
+	l.last = current
+	for _, clone := range clones {
+		if clone.Running {
+			instance := cloning(clone.Owner, 0)
+			instance.Scope = l.scope
+			instances = append(instances, instance)
 		}
-		if task, ok := running[vm.Ref]; ok {
-			instance.Progress = &actuatorv1.Progress{Stage: "Working", Message: string(task.Kind)}
-		} else if last.Running {
-			instance.Progress = cloning(nil, 0).GetProgress()
-		}
-		instances = append(instances, instance)
-	}
-	for _, task := range latest {
-		if task.Running && task.Kind == vim.Clone {
-			instances = append(instances, cloning(task.Owner, 0))
-		}
-	}
-	for _, instance := range instances {
-		instance.Scope = scope
 	}
 	return instances
+}
+
+func (l *lister) event(v view) *actuatorv1.Instance {
+	instance := describe(v.vm)
+	instance.Scope = l.scope
+	if v.unstarted {
+		instance.State = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING
+	}
+	if v.running != "" {
+		instance.Progress = &actuatorv1.Progress{Stage: "Working", Message: string(v.running)}
+	}
+	return instance
+}
+
+// byProviderID keeps the oldest of VMs that share a BIOS UUID, as the stream can name only one.
+func byProviderID(vms []*vim.VM) map[string]*vim.VM {
+	chosen := make(map[string]*vim.VM, len(vms))
+	for _, vm := range vms {
+		if other := chosen[vm.BIOSUUID]; !vm.Template && !vm.Halfmade() && (other == nil || older(vm.Ref, other.Ref)) {
+			chosen[vm.BIOSUUID] = vm
+		}
+	}
+	return chosen
 }
 
 // older compares IDs such as "vm-99" and "vm-100".

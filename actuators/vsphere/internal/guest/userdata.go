@@ -46,16 +46,22 @@ func Unwrap(stored []byte) (UserData, error) {
 			bytes.HasPrefix(text, []byte("Content-Type:")) || bytes.HasPrefix(text, []byte("MIME-Version:")) {
 			return data, nil
 		}
-		inner, err := base64.StdEncoding.DecodeString(string(bytes.Join(bytes.Fields(data), nil)))
-		if zipped, notZipped := gzip.NewReader(bytes.NewReader(data)); notZipped == nil {
-			inner, err = io.ReadAll(io.LimitReader(zipped, 2*maxUserData))
-		}
-		if err != nil {
+		var peeled bool
+		if data, peeled = peel(data); !peeled {
 			break
 		}
-		data = inner
 	}
 	return stored, nil
+}
+
+// peel removes one layer of gzip or base64.
+func peel(data []byte) ([]byte, bool) {
+	if zipped, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
+		inner, err := io.ReadAll(io.LimitReader(zipped, 4*maxUserData)) // Enough to be refused, in any encoding.
+		return inner, err == nil
+	}
+	inner, err := base64.StdEncoding.DecodeString(string(bytes.Join(bytes.Fields(data), nil)))
+	return inner, err == nil
 }
 
 // IsIgnition reports whether it is JSON, which no format of cloud-init's is.

@@ -17,6 +17,8 @@ const (
 	// to sweepRest times the length of a listing.
 	sweepPause = 750 * time.Millisecond
 	sweepRest  = 4
+	// publishRest does the same for an observer.
+	publishRest = 20
 	// taskPause separates two reads of the running tasks.
 	taskPause = 200 * time.Millisecond
 	// leastPause separates any two rounds, so that waiting callers share one.
@@ -111,9 +113,12 @@ func (s *Session) Observe(ctx context.Context, publish func([]*VM, []Task) error
 		if err != nil {
 			return err
 		}
+		began := time.Now()
 		if err := publish(vms, tasks); err != nil {
 			return err
 		}
+		// Publishing costs in step with the VMs, so in a large vCenter changes share one.
+		<-time.After(min(publishRest*time.Since(began), sweepPause))
 		select {
 		case <-changed:
 		case <-keepAwake.C:
@@ -222,7 +227,7 @@ func (s *Session) sweep(ctx context.Context) (stale []Ref, err error) {
 	for _, content := range contents {
 		vm := unlisted[content.Obj]
 		delete(unlisted, content.Obj)
-		if vm == nil || time.Since(vm.readAt) > detailAge || vm.Halfmade() ||
+		if vm == nil || time.Since(vm.readAt) > detailAge ||
 			vm.Power != property[types.VirtualMachinePowerState](content, powerPath) ||
 			vm.primaryIP != property[string](content, primaryIPPath) {
 			stale = append(stale, content.Obj)

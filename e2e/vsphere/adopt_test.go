@@ -1,0 +1,113 @@
+package vsphere_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
+)
+
+func TestAdoption(t *testing.T) {
+	w := newWorld(t)
+	noTemplate := func(s *providerSpec) { s.Template = "long-gone" }
+	adopt := func(m *machine, vm vcenter.VM) {
+		t.Helper()
+		equal(t, "provider ID", w.provision(m).GetProviderId(), vm.ProviderID)
+		if stamp := w.vm(vm.Name).ExtraConfig["millwright.owner"]; !strings.Contains(stamp, m.GetOwner().GetUid()) {
+			t.Errorf("%s has the stamp %q", vm.Name, stamp)
+		}
+	}
+
+	byUID := w.machine("by-uid", noTemplate)
+	adopt(byUID, must(w.vc.AddVM("renamed", byUID.GetOwner().GetUid())))
+
+	byName, vm := w.machine("by-name", noTemplate), must(w.vc.AddVM("by-name", ""))
+	must(w.vc.AddTag("openshift-"+clusterID, clusterID, "/DC0/vm/machines/by-name"))
+	w.check(w.vc.PowerOff("by-name"))
+	adopt(byName, vm)
+
+	restored := w.machine("by-name", noTemplate) // A new UID, on a VM with the old one's stamp.
+	restored.ProviderId = "vsphere://" + strings.ToUpper(strings.TrimPrefix(vm.ProviderID, "vsphere://"))
+	w.check(w.place(restored))
+	equal(t, "provider ID", w.want(provisioned, w.get, restored).GetProviderId(), restored.GetProviderId())
+
+	equal(t, "clones", w.vc.Stats().ClonesStarted, 0)
+	w.reach(absent, w.delete, restored)
+	w.reach(absent, w.delete, byUID)
+	w.wantVMs()
+}
+
+func TestANamesakeIsNeverAdoptedOrDeleted(t *testing.T) {
+	w := newWorld(t)
+	theirs := w.machine("stamped")
+	theirs.Owner.Installation = "another-installation"
+	w.provision(theirs)
+	must(w.vc.AddVM("tagged", ""))
+	must(w.vc.AddTag("openshift-staging", "staging", "/DC0/vm/machines/tagged"))
+	must(w.vc.AddTemplate(vcenter.TemplateOptions{Name: "template"}))
+	for name, words := range map[string]string{"stamped": "another-installation", "tagged": "cluster staging", "template": "is a template"} {
+		m := w.machine(name)
+		w.wantError(w.place(m), invalidConfig, words)
+		w.want(absent, w.delete, m)
+	}
+
+	must(w.vc.AddVM("plain", ""))
+	contradicted := w.machine("plain")
+	contradicted.ProviderId = "vsphere://00000000-0000-0000-0000-000000000000"
+	w.check(w.place(contradicted))
+	w.want(absent, w.get, contradicted)
+	w.want(absent, w.delete, contradicted)
+
+	elsewhere := w.machine("plain", func(s *providerSpec) { s.Workspace.Folder = "/DC0/vm" })
+	w.provision(elsewhere)
+	w.wantVMs("plain", "plain", "stamped", "tagged")
+	w.reach(absent, w.delete, elsewhere)
+
+	late := w.machine("late")
+	w.check(w.place(late))
+	must(w.vc.AddVM("late", ""))
+	w.wantError(w.failure(w.create, late), invalidConfig, "is not this Machine's")
+	w.want(absent, w.delete, late)
+	w.wantVMs("late", "plain", "stamped", "tagged")
+}
+
+func TestOneOfTwoMachinesAdoptsAVM(t *testing.T) {
+	w := newWorld(t)
+	must(w.vc.AddVM("worker", ""))
+	winner, loser := w.machine("worker"), w.machine("worker")
+	w.check(w.place(loser))
+	w.provision(winner)
+	if _, err := w.create(loser); !detail(err).GetPlacementUsedUp() {
+		t.Errorf("the second Machine got %v", err)
+	}
+	w.want(absent, w.delete, loser)
+	w.wantVMs("worker")
+}
+
+func TestAReplicaIsNotTheMachinesVM(t *testing.T) {
+	w := newWorld(t)
+	m := w.machine("worker")
+	w.provision(m)
+	must(w.vc.AddReplica("worker_replica", w.vm("worker")))
+	w.reach(absent, w.delete, m)
+	w.want(absent, w.get, m)
+	w.wantVMs("worker_replica")
+}
+
+// Placements stay on Machines for years, so this text must keep working.
+func TestPlacementFormat(t *testing.T) {
+	w := newWorld(t)
+	m, vm := w.machine("worker"), must(w.vc.AddVM("worker", ""))
+	vcenterID := strings.TrimPrefix(w.want(absent, w.get, m).GetScope(), "vcenter/")
+	w.check(w.place(m))
+	equal(t, "placement", m.GetPlacement(), `{"version":1,"server":"`+w.vc.Address()+`","vcenter":"`+vcenterID+`","adopt":"`+vm.InstanceUUID+`"}`)
+
+	m.Placement = strings.Replace(m.GetPlacement(), `"version":1`, `"version":2`, 1)
+	_, err := w.delete(m)
+	w.wantError(err, transient, "newer actuator")
+
+	m = w.machine("new")
+	request := w.clone(m)
+	equal(t, "placement", m.GetPlacement(), `{"version":1,"server":"`+w.vc.Address()+`","vcenter":"`+vcenterID+`","site":{"template":"`+request.This.Value+
+		`","folder":"`+request.Folder.Value+`","pool":"`+request.Spec.Location.Pool.Value+`","datastore":"`+request.Spec.Location.Datastore.Value+`"}}`)
+}

@@ -1,0 +1,300 @@
+package vsphere_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
+)
+
+// clone provisions a Machine, and returns what vCenter was asked for.
+func (w *world) clone(m *machine) types.CloneVM_Task {
+	w.Helper()
+	w.provision(m)
+	request, _ := w.vc.CloneRequest(m.GetOwner().GetName())
+	return request
+}
+
+func (w *world) wantWarning(m *machine, words string) {
+	w.Helper()
+	if !slices.ContainsFunc(m.warnings, func(warning string) bool { return strings.Contains(warning, words) }) {
+		w.Errorf("no warning says %q: %q", words, m.warnings)
+	}
+}
+
+func deviceChanges(request types.CloneVM_Task) (changes []string) {
+	for _, change := range request.Spec.Config.DeviceChange {
+		spec := change.GetVirtualDeviceConfigSpec()
+		text := fmt.Sprintf("%s %T", spec.Operation, spec.Device)
+		switch backing := spec.Device.GetVirtualDevice().Backing.(type) {
+		case *types.VirtualEthernetCardNetworkBackingInfo:
+			text += " " + backing.DeviceName
+		case *types.VirtualEthernetCardDistributedVirtualPortBackingInfo:
+			text += " distributed"
+		case *types.VirtualDiskFlatVer2BackingInfo:
+			disk := spec.Device.(*types.VirtualDisk)
+			text += fmt.Sprintf(" unit %d, %d GiB", *disk.UnitNumber, disk.CapacityInKB>>20)
+			if spec.Operation == "add" && backing.ThinProvisioned != nil {
+				text += fmt.Sprintf(", thin %t, zeroed %t", *backing.ThinProvisioned, *backing.EagerlyScrub)
+			}
+		}
+		changes = append(changes, strings.Replace(text, "*types.Virtual", "", 1))
+	}
+	return changes
+}
+
+func TestHardwareFields(t *testing.T) {
+	w := newWorld(t)
+	request := w.clone(w.machine("full", func(s *providerSpec) {
+		s.Network.Devices = append(s.Network.Devices, machinev1.NetworkDeviceSpec{NetworkName: "DC0_DVPG0"})
+		s.DataDisks = []machinev1.VSphereDisk{
+			{Name: "a", SizeGiB: 1}, {Name: "b", SizeGiB: 2, ProvisioningMode: "Thin"},
+			{Name: "c", SizeGiB: 3, ProvisioningMode: "Thick"}, {Name: "d", SizeGiB: 4, ProvisioningMode: "EagerlyZeroed"},
+		}
+	}))
+	config := request.Spec.Config
+	equal(t, "CPUs, cores, memory", []int64{int64(config.NumCPUs), int64(*config.NumCoresPerSocket), config.MemoryMB}, []int64{4, 2, 16384})
+	equal(t, "annotation", config.Annotation, "full")
+	equal(t, "disk UUIDs, powered on", []bool{*config.Flags.DiskUuidEnabled, request.Spec.PowerOn}, []bool{true, false})
+	equal(t, "devices", deviceChanges(request), []string{
+		"edit Disk unit 0, 120 GiB",
+		"add Disk unit 1, 1 GiB",
+		"add Disk unit 2, 2 GiB, thin true, zeroed false",
+		"add Disk unit 3, 3 GiB, thin false, zeroed false",
+		"add Disk unit 4, 4 GiB, thin false, zeroed true",
+		"remove E1000 VM Network", "add Vmxnet3 VM Network", "add Vmxnet3 distributed",
+	})
+
+	request = w.clone(w.machine("as-template", func(s *providerSpec) { s.NumCPUs, s.NumCoresPerSocket, s.MemoryMiB, s.DiskGiB = 0, 0, 0, 0 }))
+	config = request.Spec.Config
+	if config.NumCPUs != 0 || config.NumCoresPerSocket != nil || config.MemoryMB != 0 {
+		t.Errorf("zero did not keep the template's values: %+v", config)
+	}
+	equal(t, "devices", deviceChanges(request), []string{"remove E1000 VM Network", "add Vmxnet3 VM Network"})
+
+	request = w.clone(w.machine("one-socket", func(s *providerSpec) { s.NumCoresPerSocket = 0 }))
+	equal(t, "cores", *request.Spec.Config.NumCoresPerSocket, 4)
+}
+
+func TestCloneModes(t *testing.T) {
+	w := newWorld(t)
+	must(w.vc.AddTemplate(vcenter.TemplateOptions{Name: "plain"}))
+	older, current := must(w.vc.AddSnapshot(vcenter.Template, "older")), must(w.vc.AddSnapshot(vcenter.Template, "current"))
+	for name, c := range map[string]struct {
+		mode               machinev1.CloneMode
+		template, snapshot string
+		want               *types.ManagedObjectReference
+		warning            string
+	}{
+		"current":     {"linkedClone", vcenter.Template, "", &current, "diskGiB has no effect"},
+		"named":       {"linkedClone", vcenter.Template, "older", &older, "diskGiB has no effect"},
+		"misnamed":    {"linkedClone", vcenter.Template, "oldest", nil, `no snapshot "oldest"`},
+		"no-snapshot": {"linkedClone", "plain", "", nil, "making a full clone"},
+		"full":        {"fullClone", vcenter.Template, "older", nil, "snapshot has no effect"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := w.in(t)
+			m := w.machine(name, func(s *providerSpec) { s.CloneMode, s.Template, s.Snapshot = c.mode, c.template, c.snapshot })
+			request := w.clone(m)
+			equal(t, "snapshot", request.Spec.Snapshot, c.want)
+			equal(t, "linked", request.Spec.Location.DiskMoveType == "createNewChildDiskBacking", c.want != nil)
+			equal(t, "disk grown", deviceChanges(request)[0] == "edit Disk unit 0, 120 GiB", c.want == nil)
+			w.wantWarning(m, c.warning)
+		})
+	}
+}
+
+func TestInventoryNamesAreText(t *testing.T) {
+	w := newWorld(t)
+	names := func(suffix string) func(*providerSpec) {
+		return func(s *providerSpec) {
+			s.Template, s.Network.Devices[0].NetworkName = "rhcos "+suffix, "10.0.0.0/24 "+suffix
+			s.Workspace.Datacenter, s.Workspace.Folder = "/EU/Main [A]", "/EU/Main [A]/vm/team "+suffix
+			s.Workspace.ResourcePool, s.Workspace.Datastore = "/EU/Main [A]/host/Gold (1)//Resources/pool "+suffix, "SSD 100% *"
+		}
+	}
+	const odd = "[4.1*] 50%"
+	w.check(w.vc.AddInventory(w.spec(names(odd))))
+	w.check(w.vc.AddInventory(w.spec(names("4 50%")))) // What the other would match, as a pattern.
+	paths := func(r types.CloneVM_Task) []string {
+		return []string{w.vc.Path(r.This), w.vc.Path(r.Folder), w.vc.Path(*r.Spec.Location.Pool), w.vc.Path(*r.Spec.Location.Datastore), deviceChanges(r)[2]}
+	}
+	want := []string{
+		"/EU/Main [A]/vm/rhcos [4.1*] 50%25", "/EU/Main [A]/vm/team [4.1*] 50%25", "/EU/Main [A]/host/Gold (1)/Resources/pool [4.1*] 50%25",
+		"/EU/Main [A]/datastore/SSD 100%25 *", "add Vmxnet3 10.0.0.0%2f24 [4.1*] 50%25",
+	}
+	equal(t, "as written", paths(w.clone(w.machine("a", names(odd)))), want)
+	equal(t, "names for paths, paths for names", paths(w.clone(w.machine("b", names(odd), func(s *providerSpec) {
+		s.Workspace.Datacenter, s.Workspace.Folder, s.Workspace.ResourcePool = "Main [A]", "team "+odd+"/", "pool "+odd
+		s.Template, s.Workspace.Datastore = want[0], "/EU/Main [A]/datastore/SSD 100% *"
+	}))), want)
+}
+
+func TestWorkspaceDefaultsAndTemplateByUUID(t *testing.T) {
+	w := newWorld(t)
+	template := must(w.vc.AddTemplate(vcenter.TemplateOptions{Name: "by-uuid"}))
+	request := w.clone(w.machine("worker", func(s *providerSpec) {
+		s.Template, s.Workspace = strings.ToUpper(template.InstanceUUID), &machinev1.Workspace{Server: s.Workspace.Server}
+	}))
+	equal(t, "paths", []string{w.vc.Path(request.This), w.vc.Path(request.Folder), w.vc.Path(*request.Spec.Location.Pool), w.vc.Path(*request.Spec.Location.Datastore)},
+		[]string{"/DC0/vm/machines/by-uuid", "/DC0/vm", "/DC0/host/DC0_C0/Resources", "/DC0/datastore/datastore1"})
+}
+
+func TestInvalidSpecsNameTheirField(t *testing.T) {
+	w := newWorld(t)
+	must(w.vc.AddTemplate(vcenter.TemplateOptions{Name: "old", HardwareVersion: "vmx-13"}))
+	must(w.vc.AddTemplate(vcenter.TemplateOptions{Name: "two-disks", ExtraDisks: 1}))
+	must(w.vc.AddTemplate(vcenter.TemplateOptions{Name: "twin"}))
+	w.check(w.vc.AddInventory(w.spec(func(s *providerSpec) {
+		s.Template, s.Workspace.ResourcePool, s.Network.Devices[0].NetworkName = "twin", "/DC0/host/other/Resources", "elsewhere"
+	})))
+	const device = "network.devices[0]."
+	for _, c := range []struct {
+		field, words string
+		edit         func(*providerSpec)
+	}{
+		{"workspace", "required", func(s *providerSpec) { s.Workspace = nil }},
+		{"workspace.server", "required", func(s *providerSpec) { s.Workspace.Server = "" }},
+		{"workspace.server", "no scheme", func(s *providerSpec) { s.Workspace.Server = "https://" + s.Workspace.Server }},
+		{"workspace.datacenter", "DC*", func(s *providerSpec) { s.Workspace.Datacenter = "DC*" }},
+		{"workspace.folder", "/DC0/host", func(s *providerSpec) { s.Workspace.Folder = "/DC0/host" }},
+		{"workspace.datastore", "store1", func(s *providerSpec) { s.Workspace.Datastore = "store1" }},
+		{"workspace.resourcePool", "/DC0/host/other/Resources", func(s *providerSpec) { s.Workspace.ResourcePool = "" }},
+		{"workspace.vmGroup", "zone-z", func(s *providerSpec) { s.Workspace.VMGroup = "zone-z" }},
+		{"template", "required", func(s *providerSpec) { s.Template = "" }},
+		{"template", "/DC0/vm/machines/twin, /DC0/vm/twin", func(s *providerSpec) { s.Template = "twin" }},
+		{"template", "vmx-13", func(s *providerSpec) { s.Template = "old" }},
+		{"template", "2 disks", func(s *providerSpec) { s.Template = "two-disks" }},
+		{"diskGiB", "already 16 GiB", func(s *providerSpec) { s.DiskGiB = 8 }},
+		{"memoryMiB", "negative", func(s *providerSpec) { s.MemoryMiB = -1 }},
+		{"numCoresPerSocket", "does not divide", func(s *providerSpec) { s.NumCoresPerSocket = 3 }},
+		{"cloneMode", "instant", func(s *providerSpec) { s.CloneMode = "instant" }},
+		{"network.devices", "1 to 10", func(s *providerSpec) { s.Network.Devices = nil }},
+		{device + "networkName", "elsewhere", func(s *providerSpec) { s.Network.Devices[0].NetworkName = "elsewhere" }},
+		{device + "ipAddrs[0]", "prefix length", func(s *providerSpec) { s.Network.Devices[0].IPAddrs = []string{"192.0.2.5"} }},
+		{device + "gateway", "IP address", func(s *providerSpec) { s.Network.Devices[0].Gateway = "fe80::1%eth0 quiet" }},
+		{device + "nameservers[0]", "IP address", func(s *providerSpec) { s.Network.Devices[0].Nameservers = []string{"dns"} }},
+		{device + "addressesFromPools", "not supported", func(s *providerSpec) {
+			s.Network.Devices[0].AddressesFromPools = []machinev1.AddressesFromPool{{Name: "pool"}}
+		}},
+		{"tagIDs[0]", "urn:", func(s *providerSpec) { s.TagIDs = []string{"production"} }},
+		{"tagIDs[0]", "not found", func(s *providerSpec) {
+			s.TagIDs = []string{"urn:vmomi:InventoryServiceTag:00000000-0000-0000-0000-000000000000:GLOBAL"}
+		}},
+		{"dataDisks[0].sizeGiB", "1 to 16384", func(s *providerSpec) { s.DataDisks = []machinev1.VSphereDisk{{}} }},
+		{"dataDisks[0].provisioningMode", "thin", func(s *providerSpec) { s.DataDisks = []machinev1.VSphereDisk{{SizeGiB: 1, ProvisioningMode: "thin"}} }},
+	} {
+		t.Run(c.field, func(t *testing.T) {
+			w, m := w.in(t), w.machine("worker", c.edit)
+			equal(t, "field", w.wantError(w.place(m), invalidConfig, c.words).GetField(), c.field)
+			w.want(absent, w.delete, m)
+		})
+	}
+	for raw, words := range map[string]string{"": "missing", "[]": "must be an object", `{"numCPUs":"4"}`: "numCPUs"} {
+		m := w.machine("worker")
+		m.ProviderSpec = []byte(raw)
+		w.wantError(w.place(m), invalidConfig, words)
+		w.want(absent, w.delete, m)
+	}
+	w.wantError(w.place(w.machine(strings.Repeat("n", 81))), invalidConfig, "81 characters")
+	equal(t, "clones", w.vc.Stats().ClonesStarted, 0)
+}
+
+func TestUserDataAndStaticAddresses(t *testing.T) {
+	w := newWorld(t)
+	must(w.vc.AddTemplate(vcenter.TemplateOptions{Name: "used", ExtraConfig: map[string]string{
+		"millwright.owner": `{"uid":"another"}`, "guestinfo.ignition.config.data": "c3RhbGU=",
+	}}))
+	static := func(s *providerSpec) {
+		s.Template = "used"
+		s.Network.Devices = []machinev1.NetworkDeviceSpec{
+			{NetworkName: "VM Network", IPAddrs: []string{"192.0.2.5/24", "2001:db8::5/64"}, Gateway: "192.0.2.1", Nameservers: []string{"192.0.2.53"}},
+			{NetworkName: "VM Network", Gateway: "198.51.100.1"},
+		}
+	}
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+	m := w.machine("coreos", static)
+	m.userData = []byte(encode("\ufeff"+ignition) + "\n")
+	m.ProviderSpec = append([]byte(`{"memoryMB":1,`), m.ProviderSpec[1:]...)
+	equal(t, "owner", w.provision(m).GetOwner(), m.GetOwner())
+	w.wantWarning(m, "network.devices[1].gateway has no effect")
+	w.wantWarning(m, `unknown field "memoryMB"`)
+	for key, want := range map[string]string{
+		"guestinfo.ignition.config.data": encode(ignition), "guestinfo.ignition.config.data.encoding": "base64",
+		"guestinfo.hostname": "coreos", "stealclock.enable": "TRUE", "guestinfo.userdata": "",
+		"guestinfo.afterburn.initrd.network-kargs": "ip=192.0.2.5::192.0.2.1:255.255.255.0:::none ip=[2001:db8::5]:::64:::none nameserver=192.0.2.53",
+	} {
+		equal(t, key, w.vm("coreos").ExtraConfig[key], want)
+	}
+
+	m = w.machine("ubuntu", static)
+	m.userData = []byte("#cloud-config\n")
+	w.provision(m)
+	vm := w.vm("ubuntu")
+	for key, want := range map[string]string{
+		"guestinfo.userdata": encode("#cloud-config\n"), "guestinfo.userdata.encoding": "base64",
+		"guestinfo.metadata.encoding": "base64", "guestinfo.ignition.config.data": "",
+	} {
+		equal(t, key, vm.ExtraConfig[key], want)
+	}
+	equal(t, "metadata", string(must(base64.StdEncoding.DecodeString(vm.ExtraConfig["guestinfo.metadata"]))),
+		`{"instance-id":"`+vm.InstanceUUID+`","local-hostname":"ubuntu","network":{"version":2,"ethernets":{`+
+			`"nic0":{"match":{"macaddress":"`+vm.MACs[0]+`"},"dhcp4":false,"addresses":["192.0.2.5/24","2001:db8::5/64"],`+
+			`"routes":[{"to":"0.0.0.0/0","via":"192.0.2.1"}],"nameservers":{"addresses":["192.0.2.53"]}},`+
+			`"nic1":{"match":{"macaddress":"`+vm.MACs[1]+`"},"dhcp4":true}}}}`)
+}
+
+func TestTagsAreAttachedAndNeverDetached(t *testing.T) {
+	w := newWorld(t)
+	cluster := must(w.vc.AddTag("openshift-"+clusterID, clusterID))
+	first, second := must(w.vc.AddTag("team", "first")), must(w.vc.AddTag("team", "second"))
+	wantTags := func(ids ...string) {
+		equal(t, "tags", slices.Sorted(slices.Values(must(w.vc.Tags("worker")))), slices.Sorted(slices.Values(ids)))
+	}
+	m := w.machine("worker", func(s *providerSpec) { s.TagIDs = []string{first} })
+	w.provision(m)
+	wantTags(cluster, first)
+
+	w.vc.EndSessions()
+	w.edit(m, func(s *providerSpec) { s.TagIDs = []string{second} })
+	w.check(w.update(m))
+	wantTags(cluster, first, second)
+}
+
+func TestVMGroupLosesNoMember(t *testing.T) {
+	w := newWorld(t)
+	grouped := func(s *providerSpec) { s.Workspace.VMGroup = "zone-a" }
+	w.check(w.vc.AddInventory(w.spec(grouped)))
+	late := w.machine("late")
+	var all sync.WaitGroup
+	for _, m := range []*machine{w.machine("a", grouped), w.machine("b", grouped), w.machine("c", grouped), late} {
+		all.Go(func() { w.provision(m) })
+	}
+	all.Wait()
+	equal(t, "members", w.vc.VMGroup("zone-a"), []string{"a", "b", "c"})
+	w.edit(late, grouped)
+	w.check(w.update(late))
+	equal(t, "members after Update", w.vc.VMGroup("zone-a"), []string{"a", "b", "c", "late"})
+	w.reach(absent, w.delete, late)
+	equal(t, "members after Delete", w.vc.VMGroup("zone-a"), []string{"a", "b", "c"})
+}
+
+func TestRegionAndZoneComeFromTheNearestTags(t *testing.T) {
+	w := newWorld(t, "--region-tag-category", "k8s-region", "--zone-tag-category", "k8s-zone")
+	must(w.vc.AddTag("k8s-region", "north", "/DC0"))
+	must(w.vc.AddTag("k8s-zone", "not a label", "/DC0"))
+	must(w.vc.AddTag("k8s-zone", "north-1", "/DC0/host/DC0_C0"))
+	equal(t, "labels", w.provision(w.machine("a")).GetLabels(), map[string]string{"machine.openshift.io/region": "north", "machine.openshift.io/zone": "north-1"})
+
+	elsewhere := func(s *providerSpec) { s.Workspace.ResourcePool = "/DC0/host/other/Resources" }
+	w.check(w.vc.AddInventory(w.spec(elsewhere)))
+	equal(t, "labels", w.provision(w.machine("b", elsewhere)).GetLabels(), map[string]string{"machine.openshift.io/region": "north"})
+}
