@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 	"github.com/millwright-dev/millwright/e2e/internal/scripted"
 )
 
@@ -140,7 +141,10 @@ func TestControlPlaneDrainsOneAtATime(t *testing.T) {
 	nodes, budgets := map[string]*corev1.Node{}, map[string]*policyv1.PodDisruptionBudget{}
 	var machines []*machinev1.Machine
 	for name, role := range map[string]string{"a": "master", "b": "control-plane", "c": "control-plane"} {
-		m, n := w.running(c, name, func(m *machinev1.Machine) { m.Spec.Labels = map[string]string{"node-role.kubernetes.io/" + role: ""} })
+		m, n := w.running(c, name, func(m *machinev1.Machine) {
+			m.Spec.Labels = map[string]string{"node-role.kubernetes.io/" + role: ""}
+			m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait", Owner: "someone"}}
+		})
 		nodes[m.Name], budgets[m.Name], machines = n, w.protect(w.pod(n, "etcd-"+name)), append(machines, m)
 	}
 	first, second := machines[0], machines[1]
@@ -154,7 +158,28 @@ func TestControlPlaneDrainsOneAtATime(t *testing.T) {
 			holding(w, second, isFalse(machinev1.MachineDrained, v1alpha1.ReasonWaitingForControlPlane, first.Name))())
 	})
 	w.must(errors.Join(refresh(w, nodes[second.Name]), equal("the second cordon", nodes[second.Name].Spec.Unschedulable, false)))
+	// Its drain has not begun, so it cannot time out.
+	change(w, second, func() {
+		second.Annotations[v1alpha1.DrainTimeoutAnnotation], second.Spec.LifecycleHooks.PreTerminate = "0s", nil
+	})
+	await(w, second, isTrue(machinev1.MachineTerminable), isFalse(machinev1.MachineDrained, v1alpha1.ReasonWaitingForControlPlane, ""))
+	w.annotate(second, v1alpha1.DrainTimeoutAnnotation, "1h")
 	w.delete(budgets[first.Name])
+	change(w, first, func() { first.Spec.LifecycleHooks.PreTerminate = nil })
 	w.gone(first)
 	await(w, second, draining)
+}
+
+func TestNodeThatJoinsDuringDeletionIsDrained(t *testing.T) {
+	w := shared(t)
+	m := w.machine("a", w.cloud().spec, func(m *machinev1.Machine) {
+		m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait", Owner: "someone"}}
+	})
+	await(w, m, inPhase(provisioned))
+	w.delete(m)
+	await(w, m, showing("preTerminate"))
+	n := sandbox.Host{Name: m.Name, ProviderID: *m.Spec.ProviderID}.Node(corev1.ConditionTrue)
+	await(w, create(w, n), func(n *corev1.Node) error { return expect(n.Spec.Unschedulable, "the Node is not cordoned") })
+	change(w, m, func() { m.Spec.LifecycleHooks.PreTerminate = nil })
+	w.gone(n)
 }

@@ -101,9 +101,20 @@ func TestNodeFollowsItsMachine(t *testing.T) {
 	await(w, n, has("gold", 2))
 	change(w, m, func() { m.Spec.Labels["tier"], m.Spec.Annotations, m.Spec.Taints = "silver", nil, nil })
 	await(w, n, has("silver", 2))
+}
 
-	change(w, m, func() { m.Spec.Labels["tier"] = "not a valid value" })
-	await(w, m, inPhase(running), isFalse(v1alpha1.ConditionNodeLinked, v1alpha1.ReasonNodeUpdateFailed, "not a valid value"))
+func TestBadNodeLabelsAreShownAndKeepTheLink(t *testing.T) {
+	w := shared(t)
+	c := w.cloud()
+	m, n := w.running(c, "a", func(m *machinev1.Machine) {
+		m.Spec.Labels = map[string]string{"a": "not valid", "b": "nor this", "c": "or this", "d": "not at all"}
+	})
+	w.must(errors.Join(refresh(w, n), contains(n.Annotations[v1alpha1.NodeMachineAnnotation], m.Name),
+		isFalse(v1alpha1.ConditionNodeLinked, v1alpha1.ReasonNodeUpdateFailed, "nor this")(m)))
+	w.called(c, "Get", 8)
+	version := m.ResourceVersion
+	w.must(refresh(w, m))
+	w.must(equal("the Machine's version", m.ResourceVersion, version))
 }
 
 func TestNodeThatGoesAndComesBackIsLinkedAgain(t *testing.T) {

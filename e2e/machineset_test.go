@@ -197,6 +197,8 @@ func TestSetSaysWhyItCannotScale(t *testing.T) {
 		tc.edit(&set.Spec)
 		await(w, create(w, set), notReconciled(tc.reason, tc.text))
 		w.event(set, "ReconcileError", tc.text)
+		// A made-up name in the message would be a write on each retry.
+		w.must(expect(contains(fmt.Sprint(set.Status.Conditions), set.Name+"-") != nil, "the message names a Machine that was never made"))
 		w.delete(set)
 	}
 	w.must(equal("Machines", len(w.machines()), 0))

@@ -90,11 +90,14 @@ func TestPlainGRPCErrorsMeanNothing(t *testing.T) {
 			w.rideOut(outage{
 				old,
 				func() {
+					began := time.Now()
 					c.Play(func(context.Context, scripted.Call) (*actuatorv1.Instance, error) {
 						return nil, status.Error(code, "no such thing")
 					})
-					// Enough for the back-off to outlast the time that confirms an absence.
-					w.called(c, "Get", 6)
+					w.eventually(func() error {
+						gets := c.Calls("Get")
+						return expect(gets[len(gets)-1].At.Sub(began) > 3*time.Second, "an absence would not be confirmed yet")
+					})
 				},
 				func() { c.Play(nil) },
 				v1alpha1.ReasonTransientError, code.String() + ": no such thing",

@@ -49,9 +49,9 @@ func TestStoredPlacementIsRead(t *testing.T) {
 	w.annotate(m, v1alpha1.PlacementAnnotation, `{"version":2}`)
 	await(w, m, blockedBy(v1alpha1.ReasonInvalidAnnotation, v1alpha1.PlacementAnnotation))
 	change(w, m, func() {
-		m.Spec.ProviderSpec.Value, m.Spec.ProviderID = nil, new("scripted://1")
+		m.Spec.ProviderSpec.Value = nil
 		m.Annotations[v1alpha1.PlacementAnnotation] = fmt.Sprintf(
-			`{"version":1,"uid":%q,"actuator":%q,"placement":"rack 7","credentialsSecret":%q,"spec":"0011223344556677"}`, m.UID, c.object.Name, sandbox.VSphereSecret)
+			`{"version":1,"uid":%q,"actuator":%q,"placement":"rack 7","credentialsSecret":%q,"providerID":"scripted://1","spec":"0011223344556677"}`, m.UID, c.object.Name, sandbox.VSphereSecret)
 	})
 	w.eventually(func() error { return expect(len(c.Calls("Get")) > 0, "Get has not been called") })
 	sent := c.Calls("Get")[0].Machine
@@ -69,6 +69,17 @@ func TestDroppedProviderIDComesBackWithoutACreate(t *testing.T) {
 		return expect(m.Spec.ProviderID != nil && len(m.Finalizers) == 1, "the Machine is not whole again")
 	})
 	w.must(equal("Creates", len(c.Calls("Create")), creates))
+}
+
+func TestEditedProviderIDIsPutBack(t *testing.T) {
+	w := shared(t)
+	vc := w.vcenter()
+	m := w.machine("a", vc.ProviderSpec())
+	await(w, m, inPhase(running))
+	change(w, m, func() { m.Spec.ProviderID = new("vsphere://00000000-0000-0000-0000-000000000000") })
+	await(w, m, inPhase(running), func(m *machinev1.Machine) error {
+		return equal("the provider ID", *m.Spec.ProviderID, vc.VMs()[0].ProviderID)
+	})
 }
 
 func TestEditedProviderSpecIsSentToUpdateUntilItHolds(t *testing.T) {

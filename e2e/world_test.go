@@ -329,11 +329,14 @@ func (w *world) cloud(edits ...func(*actuatorv1.GetInfoResponse)) *cloud {
 	return c
 }
 
-// called waits until a method has been called n more times.
+// called wakes the namespace's Machines until a method has been called n more times.
 func (w *world) called(c *cloud, method string, n int) {
 	w.Helper()
 	want := len(c.Calls(method)) + n
 	w.eventually(func() error {
+		for _, m := range w.machines() {
+			c.Nudge(w.ns, m.Name)
+		}
 		return expect(len(c.Calls(method)) >= want, "%s was called %d times, not %d", method, len(c.Calls(method)), want)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 )
@@ -23,6 +24,8 @@ type Placement struct {
 	Value string `json:"placement,omitempty"`
 	// CredentialsSecret keeps the instance within reach if the providerSpec breaks.
 	CredentialsSecret string `json:"credentialsSecret,omitempty"`
+	// ProviderID overrules spec.providerID, where a slip could name another Machine's instance.
+	ProviderID string `json:"providerID,omitempty"`
 	// Spec is the digest of the providerSpec that the instance last followed.
 	Spec string `json:"spec,omitempty"`
 }
@@ -51,6 +54,23 @@ func PlacementOf(m *machinev1.Machine) (*Placement, *Failure) {
 func (p *Placement) Store(m *machinev1.Machine) {
 	text, _ := json.Marshal(p) // Strings and a number always encode.
 	metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.PlacementAnnotation, string(text))
+}
+
+// ProviderID returns a Machine's provider ID, or "" if it has none.
+func ProviderID(m *machinev1.Machine) string {
+	if p, _ := PlacementOf(m); p != nil && p.ProviderID != "" {
+		return p.ProviderID
+	}
+	return ptr.Deref(m.Spec.ProviderID, "")
+}
+
+// SetProviderID gives a Machine its provider ID, in memory.
+func SetProviderID(m *machinev1.Machine, id string) {
+	m.Spec.ProviderID = &id
+	if p, _ := PlacementOf(m); p != nil && p.ProviderID != id {
+		p.ProviderID = id
+		p.Store(m)
+	}
 }
 
 func (p *Placement) credentialsSecret() string {

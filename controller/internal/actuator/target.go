@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
@@ -136,7 +135,7 @@ func (r *Resolver) request(m *machinev1.Machine, s spec, placement *Placement) *
 		Labels:       maps.Clone(m.Labels),
 		Annotations:  annotations,
 		ProviderSpec: s.raw,
-		ProviderId:   ptr.Deref(m.Spec.ProviderID, ""),
+		ProviderId:   ProviderID(m),
 	}
 	if m.Status.ProviderStatus != nil {
 		req.ProviderStatus = m.Status.ProviderStatus.Raw

@@ -3,9 +3,7 @@ package condition
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -45,33 +43,16 @@ func IsTrue(list []machinev1.Condition, t machinev1.ConditionType) bool {
 	return Get(list, t).Status == corev1.ConditionTrue
 }
 
-// Set puts a condition in a list, sorted by type. Its transition time moves
-// only with its status, because timeouts run from it.
+// Set puts a condition in a list, sorted by type. Unless it brings a transition
+// time, that moves only with its status, because timeouts run from it.
 func Set(list *[]machinev1.Condition, c machinev1.Condition, now time.Time) {
-	c.LastTransitionTime = metav1.NewTime(now).Rfc3339Copy()
-	if old := Get(*list, c.Type); old.Status == c.Status {
-		c.LastTransitionTime = old.LastTransitionTime
+	if old := Get(*list, c.Type); c.LastTransitionTime.IsZero() {
+		c.LastTransitionTime = metav1.NewTime(now).Rfc3339Copy()
+		if old.Status == c.Status {
+			c.LastTransitionTime = old.LastTransitionTime
+		}
 	}
 	c.Message = Clip(c.Message, 2048)
 	*list = append(slices.DeleteFunc(*list, func(old machinev1.Condition) bool { return old.Type == c.Type }), c)
 	slices.SortFunc(*list, func(a, b machinev1.Condition) int { return cmp.Compare(a.Type, b.Type) })
-}
-
-// Clip shortens text to at most limit bytes of valid UTF-8.
-func Clip(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit-len("...")] + "..."
-	}
-	return strings.ToValidUTF8(text, "")
-}
-
-// Some lists the first few names in order, so that a message is short and does
-// not change while its cause does not.
-func Some(names []string) string {
-	const shown = 3
-	names = slices.Sorted(slices.Values(names))
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

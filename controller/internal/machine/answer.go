@@ -9,6 +9,7 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/actuator"
+	"github.com/millwright-dev/millwright/controller/internal/condition"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -58,7 +59,7 @@ type answer struct {
 }
 
 func refusal(err error) answer {
-	return answer{failure: actuator.Blocker(v1alpha1.ReasonWriteRefused, "the API server refused a write: %v", err)}
+	return answer{failure: actuator.Blocker(v1alpha1.ReasonWriteRefused, "the API server refused a write: %s", condition.Cause(err))}
 }
 
 func (a answer) is(state actuatorv1.InstanceState) bool { return a.instance.GetState() == state }
@@ -100,9 +101,7 @@ func (a answer) nextIn(failures int) time.Duration {
 // hadInstance reports whether a Machine was ever provisioned, and so must never
 // be created again. The phase counts too: kubectl replace drops a provider ID.
 func hadInstance(m *machinev1.Machine) bool {
-	return providerID(m) != "" || phaseOf(m) == machinev1.PhaseProvisioned || phaseOf(m) == machinev1.PhaseRunning
+	return actuator.ProviderID(m) != "" || phaseOf(m) == machinev1.PhaseProvisioned || phaseOf(m) == machinev1.PhaseRunning
 }
-
-func providerID(m *machinev1.Machine) string { return ptr.Deref(m.Spec.ProviderID, "") }
 
 func phaseOf(m *machinev1.Machine) string { return ptr.Deref(m.Status.Phase, "") }

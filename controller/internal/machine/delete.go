@@ -22,17 +22,21 @@ func (p *pass) tearDown(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.machine, machinev1.MachineFinalizer) {
 		return nil
 	}
-	if isCopy, err := p.duplicate(ctx); err != nil {
+	hooks := p.machine.Spec.LifecycleHooks
+	original, err := p.duplicate(ctx)
+	if err != nil {
 		return err
-	} else if isCopy != nil {
+	}
+	if original != nil { // The instance and the Node are not this Machine's.
+		if len(hooks.PreDrain)+len(hooks.PreTerminate) > 0 {
+			return nil
+		}
 		return p.release(ctx)
 	}
-	var err error
+
 	if p.facts.node, err = p.doomedNode(ctx); err != nil {
 		return err
 	}
-
-	hooks := p.machine.Spec.LifecycleHooks
 	if len(hooks.PreDrain) > 0 || !p.drain(ctx) || len(hooks.PreTerminate) > 0 {
 		return nil
 	}
@@ -54,7 +58,7 @@ func (p *pass) doomedNode(ctx context.Context) (*corev1.Node, error) {
 	if n, err := node.Of(ctx, p.cache, p.machine); n != nil || err != nil {
 		return n, err
 	}
-	nodes, err := p.nodesBy(ctx, byProviderID, providerID(p.machine))
+	nodes, err := p.nodesBy(ctx, byProviderID, actuator.ProviderID(p.machine))
 	if nodes = slices.DeleteFunc(nodes, p.takenByAnother); len(nodes) != 1 {
 		return nil, err
 	}

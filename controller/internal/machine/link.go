@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,19 +30,22 @@ func (p *pass) link(ctx context.Context) error {
 		return err
 	}
 
-	if n.DeletionTimestamp == nil {
-		err = p.syncNode(ctx, n)
+	err = p.syncNode(ctx, n, p.machine.Spec)
+	if apierrors.IsInvalid(err) {
+		// A bad label must not cost the link, on which the drain depends.
+		err = cmp.Or(p.syncNode(ctx, n, machinev1.MachineSpec{}), err)
 	}
-	switch {
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		p.comeBackIn(connectPoll) // The cache is behind.
-	case err != nil:
-		p.facts.note(condition.Blocked(v1alpha1.ConditionNodeLinked, v1alpha1.ReasonNodeUpdateFailed, fmt.Sprintf("updating Node %s: %v", n.Name, err)))
-		p.comeBackIn(maxBackoff)
-	default:
-		p.facts.node = n
-		p.facts.note(condition.True(v1alpha1.ConditionNodeLinked))
+		return nil
 	}
+	p.facts.node = n
+	linked := condition.True(v1alpha1.ConditionNodeLinked)
+	if err != nil {
+		linked = condition.Blocked(linked.Type, v1alpha1.ReasonNodeUpdateFailed, fmt.Sprintf("updating Node %s: %s", n.Name, condition.Cause(err)))
+		p.comeBackIn(maxBackoff)
+	}
+	p.facts.note(linked)
 	return nil
 }
 
@@ -86,7 +90,7 @@ func (p *pass) findNode(ctx context.Context) (*corev1.Node, error) {
 // candidates returns the Nodes that have the Machine's provider ID or, failing
 // that, its address. Rivals are other Machines that have such a Node's address.
 func (p *pass) candidates(ctx context.Context) (nodes []corev1.Node, rivals []string, err error) {
-	if nodes, err = p.nodesBy(ctx, byProviderID, providerID(p.machine)); err != nil || len(nodes) > 0 {
+	if nodes, err = p.nodesBy(ctx, byProviderID, actuator.ProviderID(p.machine)); err != nil || len(nodes) > 0 {
 		return nodes, nil, err
 	}
 	for _, ip := range internalIPs(p.facts.addresses(p.machine)) {
@@ -124,8 +128,8 @@ func (p *pass) takenByAnother(n corev1.Node) bool {
 }
 
 // syncNode only adds: what is removed from the Machine stays on the Node.
-func (p *pass) syncNode(ctx context.Context, n *corev1.Node) error {
-	spec, want := p.machine.Spec, n.DeepCopy()
+func (p *pass) syncNode(ctx context.Context, n *corev1.Node, spec machinev1.MachineSpec) error {
+	want := n.DeepCopy()
 	want.Labels = labels.Merge(want.Labels, spec.Labels)
 	want.Annotations = labels.Merge(want.Annotations, spec.Annotations)
 	metav1.SetMetaDataAnnotation(&want.ObjectMeta, v1alpha1.NodeMachineAnnotation, p.key().String())
@@ -136,10 +140,10 @@ func (p *pass) syncNode(ctx context.Context, n *corev1.Node) error {
 	}
 	if n.Spec.ProviderID == "" {
 		if a := actuator.Of(ctx, p.cache, p.machine); a != nil && a.Spec.SetNodeProviderID {
-			want.Spec.ProviderID = providerID(p.machine)
+			want.Spec.ProviderID = actuator.ProviderID(p.machine)
 		}
 	}
-	if equality.Semantic.DeepEqual(n, want) {
+	if n.DeletionTimestamp != nil || equality.Semantic.DeepEqual(n, want) {
 		return nil
 	}
 	return p.client.Patch(ctx, want, client.MergeFromWithOptions(n, client.MergeFromWithOptimisticLock{}))

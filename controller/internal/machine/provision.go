@@ -64,18 +64,18 @@ func (f facts) describe(m *machinev1.Machine) {
 		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.InstanceStateAnnotation, state)
 	}
 	if f.answer.is(provisioned) {
-		m.Spec.ProviderID = new(instance.GetProviderId())
+		actuator.SetProviderID(m, instance.GetProviderId())
 	}
 }
 
 // duplicate keeps a copied manifest from taking over the original's instance,
 // and from destroying it when the copy is deleted.
 func (p *pass) duplicate(ctx context.Context) (*actuator.Failure, error) {
-	if providerID(p.machine) == "" || isPlaced(p.machine) {
+	if actuator.ProviderID(p.machine) == "" || isPlaced(p.machine) {
 		return nil, nil
 	}
 	var holders machinev1.MachineList
-	if err := p.cache.List(ctx, &holders, client.MatchingFields{byProviderID: providerID(p.machine)}); err != nil {
+	if err := p.cache.List(ctx, &holders, client.MatchingFields{byProviderID: actuator.ProviderID(p.machine)}); err != nil {
 		return nil, err
 	}
 	for i := range holders.Items {

@@ -38,7 +38,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, resolver *actuator.Resolver, d
 		resolver: resolver, drainer: drainer,
 	}
 	err := errors.Join(
-		index(ctx, mgr, &machinev1.Machine{}, byProviderID, func(m *machinev1.Machine) []string { return nonEmpty(providerID(m)) }),
+		index(ctx, mgr, &machinev1.Machine{}, byProviderID, func(m *machinev1.Machine) []string { return nonEmpty(actuator.ProviderID(m)) }),
 		index(ctx, mgr, &machinev1.Machine{}, byAddress, func(m *machinev1.Machine) []string { return internalIPs(m.Status.Addresses) }),
 		index(ctx, mgr, &machinev1.Machine{}, bySecret, actuator.SecretNames),
 		index(ctx, mgr, &corev1.Node{}, byProviderID, func(n *corev1.Node) []string { return nonEmpty(n.Spec.ProviderID) }),

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/actuator"
 	"github.com/millwright-dev/millwright/controller/internal/condition"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
@@ -77,7 +78,7 @@ func deriveStatus(m *machinev1.Machine, f facts) machinev1.MachineStatus {
 		s.ErrorReason, s.ErrorMessage = new(machinev1.InvalidConfigurationMachineError), &f.answer.failure.Message
 	case f.vanished:
 		s.ErrorReason = new(machinev1.MachineStatusError(v1alpha1.ReasonInstanceMissing))
-		s.ErrorMessage = new(fmt.Sprintf("instance %s no longer exists", providerID(m)))
+		s.ErrorMessage = new(fmt.Sprintf("instance %s no longer exists", actuator.ProviderID(m)))
 	}
 
 	for _, c := range deriveConditions(m, phase, f) {

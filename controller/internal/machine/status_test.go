@@ -70,7 +70,7 @@ func TestPhasesFollowOnlyTheRules(t *testing.T) {
 			if rapid.IntRange(0, 9).Draw(t, "restart") == 9 {
 				l.memory, absentSince = &memory{}, time.Time{}
 			}
-			hadID, was := providerID(l.machine) != "", phaseOf(l.machine)
+			hadID, was := actuator.ProviderID(l.machine) != "", phaseOf(l.machine)
 			a := answer{call: createCall}
 			if hadInstance(l.machine) {
 				a.call = getCall

@@ -2,6 +2,7 @@ package machineset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/controller/internal/condition"
 )
 
 const (
@@ -103,7 +106,7 @@ func (r *reconciler) create(ctx context.Context, set *machinev1.MachineSet) erro
 		Spec: template.Spec,
 	}, client.DisableReadYourWritesConsistency)
 	if err != nil {
-		return fmt.Errorf("creating a Machine: %w", err)
+		return errors.New("creating a Machine: " + condition.Cause(err))
 	}
 	return nil
 }

@@ -28,7 +28,6 @@ const gather = 200 * time.Millisecond
 func Setup(mgr ctrl.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("millwright.dev/machineset")}
 	return ctrl.NewControllerManagedBy(mgr).
-		// Its own status write must not wake a set: a refusal names a new Machine each time, and would loop.
 		For(&machinev1.MachineSet{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		Watches(&machinev1.Machine{}, enqueue.After(gather, r.setsOfMachine)).
 		Watches(&corev1.Node{}, enqueue.After(gather, r.setsOfNode), builder.WithPredicates(node.Changed)).

@@ -66,11 +66,14 @@ func Start(ctx context.Context, endpoint string, info *actuatorv1.GetInfoRespons
 // Stop cuts every call short.
 func (a *Actuator) Stop() { a.server.Stop() }
 
-// Play replaces the script; nil removes it.
+// Play replaces the script, and tells the Watch that every instance may have changed. nil removes it.
 func (a *Actuator) Play(script Script) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.script = script
+	for _, in := range a.instances {
+		a.Nudge(in.GetOwner().GetNamespace(), in.GetOwner().GetName())
+	}
 }
 
 // Calls returns the calls so far of one method, or of all for "".
@@ -102,11 +105,12 @@ func In(state actuatorv1.InstanceState) *actuatorv1.Instance {
 	return &actuatorv1.Instance{State: state, PollAfter: durationpb.New(100 * time.Millisecond)}
 }
 
-// Provisioned returns the instance that Create makes for a Machine.
+// Provisioned returns the instance that Create makes for a Machine. It asks for no
+// poll, which would hide a missing wake-up.
 func Provisioned(m *actuatorv1.Machine) *actuatorv1.Instance {
 	var spec Spec
 	_ = json.Unmarshal(m.GetProviderSpec(), &spec) // Any providerSpec will do.
-	in := In(actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED)
+	in := &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED}
 	in.Power, in.Owner, in.ProviderId = actuatorv1.Power_POWER_ON, m.GetOwner(), "scripted://"+m.GetOwner().GetUid()
 	in.ProviderStatus = []byte(`{ "z": 1.0, "a": [] }`)
 	in.Addresses = []*actuatorv1.Address{{Type: actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, Address: spec.IP}}
