@@ -95,10 +95,13 @@ func TestNodeFollowsItsMachine(t *testing.T) {
 		}
 	}
 	await(w, n, has("gold", 1))
-	change(w, n, func() {
-		n.Labels, n.Annotations, n.Spec.Taints = nil, nil, []corev1.Taint{{Key: "theirs", Effect: corev1.TaintEffectNoExecute}}
-	})
-	await(w, n, has("gold", 2))
+	// At first the Machine's own writes still wake it; later only the Node's can.
+	for range 5 {
+		change(w, n, func() {
+			n.Labels, n.Annotations, n.Spec.Taints = nil, nil, []corev1.Taint{{Key: "theirs", Effect: corev1.TaintEffectNoExecute}}
+		})
+		w.within(healsWithin, holding(w, n, has("gold", 2)))
+	}
 	change(w, m, func() { m.Spec.Labels["tier"], m.Spec.Annotations, m.Spec.Taints = "silver", nil, nil })
 	await(w, n, has("silver", 2))
 }
