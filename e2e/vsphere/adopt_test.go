@@ -94,20 +94,41 @@ func TestAReplicaIsNotTheMachinesVM(t *testing.T) {
 	w.wantVMs("worker_replica")
 }
 
+func TestACloneWithAnotherInstanceUUIDIsKnownByItsStamp(t *testing.T) {
+	w := newWorld(t)
+	kept, dropped := w.machine("kept"), w.machine("dropped")
+	for _, m := range []*machine{kept, dropped} {
+		w.reach(provisioned, w.create, m) // The provider ID is never stored.
+		w.check(w.vc.ReassignInstanceUUID(m.GetOwner().GetName()))
+	}
+	w.restart()
+	w.reach(absent, w.delete, dropped)
+	w.wantVMs("kept")
+
+	if err := w.failure(w.create, kept); !detail(err).GetPlacementUsedUp() {
+		t.Fatalf("got %v", err)
+	}
+	w.check(w.place(kept))
+	equal(t, "provider ID", w.provision(kept).GetProviderId(), w.vm("kept").ProviderID)
+}
+
 // Placements stay on Machines for years, so this text must keep working.
 func TestPlacementFormat(t *testing.T) {
 	w := newWorld(t)
 	m, vm := w.machine("worker"), must(w.vc.AddVM("worker", ""))
 	vcenterID := strings.TrimPrefix(w.want(absent, w.get, m).GetScope(), "vcenter/")
+	fresh := w.machine("new")
+	request := w.clone(fresh)
 	w.check(w.place(m))
-	equal(t, "placement", m.GetPlacement(), `{"version":1,"server":"`+w.vc.Address()+`","vcenter":"`+vcenterID+`","adopt":"`+vm.InstanceUUID+`"}`)
+	adopting := `{"version":1,"server":"` + w.vc.Address() + `","vcenter":"` + vcenterID + `","adopt":"` + vm.InstanceUUID + `"`
+	equal(t, "placement", m.GetPlacement(), adopting+`,"folder":"`+request.Folder.Value+`"}`)
+	m.Placement = adopting + "}"
+	w.want(provisioned, w.get, m)
 
 	m.Placement = strings.Replace(m.GetPlacement(), `"version":1`, `"version":2`, 1)
 	_, err := w.delete(m)
 	w.wantError(err, transient, "newer actuator")
 
-	m = w.machine("new")
-	request := w.clone(m)
-	equal(t, "placement", m.GetPlacement(), `{"version":1,"server":"`+w.vc.Address()+`","vcenter":"`+vcenterID+`","site":{"template":"`+request.This.Value+
+	equal(t, "placement", fresh.GetPlacement(), `{"version":1,"server":"`+w.vc.Address()+`","vcenter":"`+vcenterID+`","site":{"template":"`+request.This.Value+
 		`","folder":"`+request.Folder.Value+`","pool":"`+request.Spec.Location.Pool.Value+`","datastore":"`+request.Spec.Location.Datastore.Value+`"}}`)
 }

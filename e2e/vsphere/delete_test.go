@@ -52,6 +52,22 @@ func TestDeleteStopsShortOfLosingAVolume(t *testing.T) {
 	}
 }
 
+func TestDeleteLooksForVolumesInSnapshots(t *testing.T) {
+	w := newWorld(t)
+	drained, plain := w.machine("drained"), w.machine("plain")
+	for _, m := range []*machine{drained, plain} {
+		w.provision(m)
+		must(w.vc.AddSnapshot(m.GetOwner().GetName(), "first"))
+	}
+	volume := must(w.vc.AttachVolume("drained"))
+	must(w.vc.AddSnapshot("drained", "backup"))
+	w.check(w.vc.DetachVolume("drained", volume))
+
+	w.wantError(w.failure(w.delete, drained), transient, "delete its snapshots")
+	w.reach(absent, w.delete, plain)
+	w.wantVMs("drained")
+}
+
 func TestDeleteDuringACloneLeavesNothing(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ restart, anonymous, cancels bool }{

@@ -157,6 +157,16 @@ func TestAnotherVCenterIsNeverAbsent(t *testing.T) {
 	w.provision(w.machine("new"))
 }
 
+func TestAHostInPlaceOfTheVCenterFailsNoPlacedMachine(t *testing.T) {
+	w := newWorld(t)
+	m := w.machine("worker")
+	w.want(provisioning, w.create, m)
+	w.vc.BecomeHost()
+	w.restart()
+	w.wantError(w.failure(w.create, m), unauthorized, "is not a vCenter")
+	w.wantError(w.place(w.machine("new")), invalidConfig, "is not a vCenter")
+}
+
 func TestCertificatesAreVerified(t *testing.T) {
 	t.Parallel()
 	vc := startVCenter(t, vcenter.Options{})

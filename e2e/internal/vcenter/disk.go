@@ -3,6 +3,7 @@ package vcenter
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/uuid"
 	"github.com/vmware/govmomi/object"
@@ -44,6 +45,17 @@ func (s *Server) attach(vmName string, name func(home object.DatastorePath) stri
 		return asError(fault)
 	})
 	return file, err
+}
+
+// DetachVolume removes a disk from a VM and keeps its file, as a drain does.
+func (s *Server) DetachVolume(vmName, file string) error {
+	return s.withVM(vmName, func(g *guest) error {
+		g.Config.Hardware.Device = slices.DeleteFunc(g.Config.Hardware.Device, func(d types.BaseVirtualDevice) bool {
+			backing, ok := d.GetVirtualDevice().Backing.(*types.VirtualDiskFlatVer2BackingInfo)
+			return ok && backing.FileName == file
+		})
+		return nil
+	})
 }
 
 // Disks lists the datastore paths of a VM's disks.

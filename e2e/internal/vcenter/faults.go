@@ -13,7 +13,8 @@ import (
 // faults is what a test has asked to go wrong.
 type faults struct {
 	unavailable, hanging    bool
-	anonymousTasks          bool
+	anonymousTasks, blind   bool
+	properties              map[propertyKey]types.BaseMethodFault
 	clones, powerOns, skips faultQueue
 	calls                   map[string]*faultQueue
 	lostCloneReplies        int
@@ -93,5 +94,13 @@ func (s *Server) BecomeAnother() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.registry.Get(vim25.ServiceInstance).(*simulator.ServiceInstance).Content.About.InstanceUuid = uuid.NewString()
+	s.endSessions()
+}
+
+// BecomeHost ends all sessions, and answers as a lone ESXi host would.
+func (s *Server) BecomeHost() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.registry.Get(vim25.ServiceInstance).(*simulator.ServiceInstance).Content.About.ApiType = "HostAgent"
 	s.endSessions()
 }

@@ -39,6 +39,10 @@ func (s *Server) installOverrides() {
 			return nil, new(types.NotSupported) // Waiting would hold the server's lock.
 		case "CloneVM_Task", "CancelTask", "PowerOnMultiVM_Task", "FindAllByUuid":
 			call.This = self
+		case "RetrievePropertiesEx":
+			if s.faults.blind || len(s.faults.properties) > 0 {
+				call.This = self
+			}
 		case "PowerOnVM_Task", "PowerOffVM_Task", "Destroy_Task":
 			if call.This.Type == "VirtualMachine" {
 				call.This = self
@@ -117,7 +121,7 @@ func (o *overrides) FindAllByUuid(req *types.FindAllByUuid) soap.HasFault { //no
 		if req.InstanceUuid != nil && *req.InstanceUuid {
 			id = g.Config.InstanceUuid
 		}
-		if req.VmSearch && strings.EqualFold(id, req.Uuid) {
+		if req.VmSearch && !o.s.faults.blind && strings.EqualFold(id, req.Uuid) {
 			found.Returnval = append(found.Returnval, ref)
 		}
 	}

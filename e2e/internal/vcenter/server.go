@@ -96,7 +96,7 @@ func Start(options Options) (*Server, error) {
 		closed: make(chan struct{}), powered: make(chan struct{}, 1),
 		soapSessions: map[string]bool{}, restSessions: map[string]bool{}, methodCalls: map[string]int{},
 		guests: map[types.ManagedObjectReference]*guest{}, cloneRequests: map[string]types.CloneVM_Task{},
-		faults: faults{calls: map[string]*faultQueue{}},
+		faults: faults{calls: map[string]*faultQueue{}, properties: map[propertyKey]types.BaseMethodFault{}},
 	}
 	if err := s.createModel(); err != nil {
 		return nil, fmt.Errorf("creating the simulator's model: %w", err)

@@ -100,6 +100,14 @@ func (s *Server) PowerOff(name string) error {
 	return s.withVM(name, func(g *guest) error { return asError(s.powerOff(g)) })
 }
 
+// ReassignInstanceUUID gives a VM another instance UUID, as vCenter does on a conflict.
+func (s *Server) ReassignInstanceUUID(name string) error {
+	return s.withVM(name, func(g *guest) error {
+		g.Config.InstanceUuid = uuid.NewString()
+		return nil
+	})
+}
+
 // DestroyVM stops and destroys a VM or template, as a person would.
 func (s *Server) DestroyVM(name string) error {
 	return s.withVM(name, func(g *guest) error {

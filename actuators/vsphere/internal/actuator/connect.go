@@ -31,6 +31,9 @@ func (a *Actuator) connect(ctx context.Context, at placement, credentials *actua
 		return nil, nil, err
 	}
 	session, release, err := a.pool.Open(ctx, account, secretID)
+	if at.VCenter != "" && vim.IsInvalid(err) { // The spec was good, and the VM may exist.
+		return nil, nil, sdk.Unauthorized("DifferentVCenter", "the Machine belongs to vCenter %s, but %v", at.VCenter, err)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

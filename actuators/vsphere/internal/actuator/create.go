@@ -1,6 +1,7 @@
 package actuator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -75,7 +76,7 @@ func (c creation) clone(ctx context.Context) (*actuatorv1.Instance, error) {
 	case vm != nil:
 		return c.start(ctx, vm)
 	case obstacle != nil:
-		return nil, c.explain(ctx, obstacle)
+		return nil, cmp.Or(c.checkSight(ctx), c.explain(ctx, obstacle))
 	case backingOff:
 		return nil, c.cloneFailed(ctx, p, failed.Err, len(possible) > 0, wait)
 	}
@@ -119,6 +120,9 @@ func (c creation) cloneFailed(ctx context.Context, p plan, fault error, uncertai
 			return err
 		}
 		if holder != nil && !holder.Halfmade() && !c.made(holder) && !uncertain {
+			if c.stamped(holder) && !holder.Template {
+				return usedUp("the Machine's VM has another instance UUID, and is to be adopted")
+			}
 			return nameTaken(holder)
 		}
 	}

@@ -41,24 +41,42 @@ func (m *machine) delete(ctx context.Context) (*actuatorv1.Instance, error) {
 		if m.latest().Running {
 			break
 		}
-		vm, err := m.find(ctx)
-		if err == nil && vm == nil && m.GetProviderId() != "" {
-			// A repeated clone may have waited in vCenter until the name was free.
-			vm, err = m.findBy(ctx, m.instanceKey())
-		}
+		vm, err := m.remains(ctx)
 		switch {
 		case err != nil:
 			return nil, err
 		case vm == nil && m.mustWaitFor(possible):
 			return deleting("WaitingForClone", "waiting for a clone that may be this Machine's to end"), nil
 		case vm == nil:
-			return absent(m.Machine), nil
+			return m.absent(ctx)
 		}
 		if err := m.destroy(ctx, vm); err != nil && !vim.IsGone(err) {
 			return nil, err
 		}
 	}
 	return destroying(), nil
+}
+
+// remains finds the Machine's VM, or else any other that was cloned for it.
+func (m *machine) remains(ctx context.Context) (*vim.VM, error) {
+	vm, err := m.find(ctx)
+	switch {
+	case vm != nil || err != nil:
+		return vm, err
+	case m.GetProviderId() != "":
+		// A repeated clone may have waited in vCenter until the name was free.
+		return m.findBy(ctx, m.instanceKey())
+	case m.at.Site == (vim.Site{}):
+		return nil, nil
+	}
+	vm, err = m.vcenter.FindByName(ctx, m.at.Site.FolderRef(), m.name)
+	if vm != nil && m.stamped(vm) && !vm.Template {
+		return vm, nil
+	}
+	if vim.IsGone(err) {
+		return nil, nil
+	}
+	return nil, err
 }
 
 // cancel only saves time. Deletion waits for the clones either way.
@@ -96,7 +114,7 @@ func (m *machine) destroy(ctx context.Context, vm *vim.VM) error {
 	}
 	origin := hardware.Origin{Name: vm.Name}
 	// A stamp that was inherited from a template describes another VM's disks.
-	if vm.Stamp != nil && vm.Stamp.UID == vm.InstanceUUID {
+	if m.stamped(vm) || (vm.Stamp != nil && vm.Stamp.UID == vm.InstanceUUID) {
 		origin.Slots = vm.Stamp.Disks
 	}
 	if s, _ := spec.Decode(ctx, m.GetProviderSpec()); s != nil { // Without one, more disks are kept.
@@ -109,13 +127,17 @@ func (m *machine) destroy(ctx context.Context, vm *vim.VM) error {
 	if err != nil {
 		return err
 	}
+	// Destroying a VM erases its snapshots' disks too, and a drain detaches
+	// volumes from the VM alone.
 	volumes := hardware.Volumes(built.Devices, built.VMX, origin)
+	for _, devices := range built.Snapshots {
+		if len(volumes)+len(hardware.Volumes(devices, built.VMX, origin)) > 0 {
+			return sdk.Transient("VolumesInSnapshot", "VM %q has snapshots that may hold the data of volumes; delete its snapshots", vm.Name)
+		}
+	}
 	if len(volumes) == 0 {
 		sdk.Logger(ctx).InfoContext(ctx, "destroying", "vm", vm.Ref.Value)
 		return m.stepFailure(m.vcenter.Destroy(ctx, m.GetOwner(), vm))
-	}
-	if built.HasSnapshots {
-		return sdk.Transient("VolumesInSnapshot", "VM %q has volumes attached and snapshots that may hold their data; delete its snapshots", vm.Name)
 	}
 	sdk.Logger(ctx).InfoContext(ctx, "detaching volumes", "vm", vm.Ref.Value, "count", len(volumes))
 	return m.stepFailure(m.vcenter.Detach(ctx, m.GetOwner(), vm, volumes))

@@ -28,7 +28,7 @@ func (m *machine) get(ctx context.Context) (*actuatorv1.Instance, error) {
 	case err != nil:
 		return nil, err
 	case vm == nil:
-		return absent(m.Machine), nil
+		return m.absent(ctx)
 	case unprovisioned && !vm.On():
 		return poweringOn(vm.Stamp.Owner()), nil
 	default:

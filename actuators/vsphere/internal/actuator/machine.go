@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
@@ -97,6 +98,34 @@ func (m *machine) choose(vms []*vim.VM) (*vim.VM, error) {
 
 // made reports whether a VM was cloned for this Machine, by us or by OpenShift.
 func (m *machine) made(vm *vim.VM) bool { return strings.EqualFold(vm.InstanceUUID, m.uid) }
+
+// stamped reports whether a VM has the Machine's stamp. Its instance UUID may
+// differ even so, as vCenter is free to assign another.
+func (m *machine) stamped(vm *vim.VM) bool { return vm.Stamp != nil && vm.Stamp.UID == m.uid }
+
+// checkSight fails if the account might not see the Machine's VM. It comes
+// between finding no VM and acting on that.
+func (m *machine) checkSight(ctx context.Context) error {
+	switch {
+	case m.at.Site != (vim.Site{}):
+		return m.vcenter.CheckSite(ctx, m.at.Site)
+	case m.at.Folder != "":
+		return m.vcenter.CheckFolder(ctx, m.at.Folder)
+	case m.GetProviderId() != "":
+		if s, _ := spec.Decode(ctx, m.GetProviderSpec()); s != nil {
+			return m.vcenter.CheckDatacenter(ctx, s.Workspace)
+		}
+	}
+	return nil
+}
+
+// absent is the answer once no VM was found.
+func (m *machine) absent(ctx context.Context) (*actuatorv1.Instance, error) {
+	if err := m.checkSight(ctx); err != nil {
+		return nil, err
+	}
+	return absent(m.Machine), nil
+}
 
 func (m *machine) latest() vim.Task { return m.vcenter.Latest(m.uid) }
 

@@ -22,24 +22,28 @@ func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (str
 	}
 	defer release()
 	at.VCenter = m.vcenter.ID()
-	if at.Adopt, at.Site, err = m.place(ctx); err != nil {
+	vm, site, err := m.place(ctx)
+	if err != nil {
 		return "", vim.Classify(err)
+	}
+	if at.Site = site; vm != nil {
+		at.Adopt, at.Folder = vm.InstanceUUID, vm.Folder.Value
 	}
 	return at.String(), nil
 }
 
 // place looks first and validates second: a VM is adopted even if its template has gone.
-func (m *machine) place(ctx context.Context) (adopt string, site vim.Site, _ error) {
+func (m *machine) place(ctx context.Context) (adopt *vim.VM, site vim.Site, _ error) {
 	vm, err := m.find(ctx)
-	if vm != nil {
-		return vm.InstanceUUID, site, nil
+	if vm != nil || err != nil {
+		return vm, site, err
 	}
-	if err != nil || m.GetProviderId() != "" {
-		return "", site, err
+	if m.GetProviderId() != "" {
+		return nil, site, m.checkSight(ctx)
 	}
 	s, err := spec.Decode(ctx, m.GetProviderSpec())
 	if err != nil {
-		return "", site, err
+		return nil, site, err
 	}
 	vm, err = vim.Resolve(ctx, m.vcenter, func(c vim.Catalog) (*vim.VM, error) {
 		folder, err := c.Folder(s.Workspace)
@@ -49,13 +53,13 @@ func (m *machine) place(ctx context.Context) (adopt string, site vim.Site, _ err
 		return m.vcenter.FindByName(ctx, folder, m.name)
 	})
 	if err != nil {
-		return "", site, err
+		return nil, site, err
 	}
 	if vm != nil {
-		return vm.InstanceUUID, site, m.mayAdopt(ctx, vm)
+		return vm, site, m.mayAdopt(ctx, vm)
 	}
 	plan, err := vim.Resolve(ctx, m.vcenter, func(c vim.Catalog) (plan, error) { return m.plan(ctx, c, s) })
-	return "", plan.site, err
+	return nil, plan.site, err
 }
 
 // mayAdopt judges the VM that has the Machine's name in its folder. If that is
@@ -64,7 +68,7 @@ func (m *machine) mayAdopt(ctx context.Context, vm *vim.VM) error {
 	switch {
 	case vm.Halfmade():
 		return sdk.Transient("VMInaccessible", "the folder has a VM named %q that is still being made, or is inaccessible", m.name)
-	case m.made(vm) && !vm.Template:
+	case (m.made(vm) || m.stamped(vm)) && !vm.Template:
 		return nil
 	case vm.Template || vm.Stamp != nil:
 		return nameTaken(vm)

@@ -19,6 +19,8 @@ type placement struct {
 	VCenter string `json:"vcenter"`
 	// Adopt is the instance UUID of a VM that existed already.
 	Adopt string `json:"adopt,omitempty"`
+	// Folder is where that VM was, by managed object ID. It may be missing.
+	Folder string `json:"folder,omitempty"`
 	// Site is set if a VM is to be cloned. vCenter allows one VM of a name in a
 	// folder, so a fixed folder is what makes a repeated clone harmless.
 	Site vim.Site `json:"site,omitzero"`

@@ -37,7 +37,7 @@ func (m *machine) setPower(ctx context.Context, to actuatorv1.Power) (*actuatorv
 		return nil, err
 	}
 	if vm == nil {
-		return absent(m.Machine), nil
+		return m.absent(ctx)
 	}
 	instance := m.provisioned(ctx, vm)
 	if task.Running || vm.Power != want {

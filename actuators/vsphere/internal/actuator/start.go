@@ -64,7 +64,7 @@ func (c creation) finish(ctx context.Context, vm *vim.VM) (*actuatorv1.Instance,
 // missingSettings is the extraConfig that the clone could not carry: the stamp
 // of an adopted VM, and cloud-init's static addresses.
 func (c creation) missingSettings(ctx context.Context, vm *vim.VM) (map[string]string, error) {
-	if vm.Stamp == nil || vm.Stamp.UID != c.uid {
+	if !c.stamped(vm) {
 		return map[string]string{vim.StampKey: vim.NewStamp(c.GetOwner(), nil).String()}, nil
 	}
 	if adopted := len(vm.Stamp.Disks) == 0; adopted || vm.On() || c.spec == nil {

@@ -47,12 +47,17 @@ func (s Site) PoolRef() Ref { return Ref{Type: "ResourcePool", Value: s.Pool} }
 
 func (s Site) datastoreRef() Ref { return Ref{Type: "Datastore", Value: s.Datastore} }
 
+func (s Site) refs() []Ref {
+	return []Ref{s.FolderRef(), s.PoolRef(), s.datastoreRef(), s.TemplateRef()}
+}
+
 type catalogMemos struct {
 	inventory memo[inventory]
 	templates memo[mo.VirtualMachine]
 	snapshots memo[mo.VirtualMachineSnapshot]
 	backings  memo[types.BaseVirtualDeviceBackingInfo]
 	clusters  memo[mo.ClusterComputeResource]
+	sights    memo[bool]
 }
 
 // Catalog turns the names in a providerSpec into vCenter's objects. What is not
@@ -86,13 +91,22 @@ func resolve[T any](ctx context.Context, s *Session, notBefore time.Time, lookUp
 	if err != nil {
 		return none, err
 	}
-	return lookUp(Catalog{s, notBefore, inv})
+	result, err := lookUp(Catalog{s, notBefore, inv})
+	if IsInvalid(err) && strings.HasSuffix(Classify(err).Reason(), notFound) {
+		if gap := inv.gap(); gap != nil {
+			return none, fmt.Errorf("%s, but the inventory is incomplete: %w", err.Error(), gap)
+		}
+	}
+	return result, err
 }
 
 // IsInvalid reports whether an error has the code INVALID_CONFIG.
 func IsInvalid(err error) bool {
 	return err != nil && Classify(err).Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG
 }
+
+// notFound ends the reason for a name that matches nothing.
+const notFound = "NotFound"
 
 // subject is how errors speak of one providerSpec field.
 type subject struct{ field, noun, reason string }
@@ -102,9 +116,9 @@ func (s subject) only(text, where string, found []*entity) (*entity, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) == 0 && text == "":
-		return nil, sdk.InvalidConfig(s.reason+"NotFound", "%s is empty, and there is no %s in %s", s.field, s.noun, where).WithField(s.field)
+		return nil, sdk.InvalidConfig(s.reason+notFound, "%s is empty, and there is no %s in %s", s.field, s.noun, where).WithField(s.field)
 	case len(found) == 0:
-		return nil, sdk.InvalidConfig(s.reason+"NotFound", "%s %q was not found in %s", s.noun, text, where).WithField(s.field)
+		return nil, sdk.InvalidConfig(s.reason+notFound, "%s %q was not found in %s", s.noun, text, where).WithField(s.field)
 	}
 	var paths []string
 	for _, e := range found[:min(len(found), 5)] {
@@ -172,7 +186,7 @@ func (c Catalog) Site(ctx context.Context, spec *machinev1.VSphereMachineProvide
 
 // Template reads a site's template, or fails with [ErrSiteGone]. The caller must not change it.
 func (c Catalog) Template(ctx context.Context, site Site) (mo.VirtualMachine, error) {
-	for _, ref := range []Ref{site.TemplateRef(), site.FolderRef(), site.PoolRef(), site.datastoreRef()} {
+	for _, ref := range site.refs() {
 		if c.inventory[ref] == nil {
 			return mo.VirtualMachine{}, ErrSiteGone
 		}
@@ -235,5 +249,5 @@ func (c Catalog) above(pool Ref, kind string) (Ref, error) {
 	if e := c.inventory.above(pool, kind); e != nil {
 		return e.ref, nil
 	}
-	return Ref{}, sdk.InvalidConfig(kind+"NotFound", "the resource pool is in no %s that the account can see", kind).WithField("workspace.resourcePool")
+	return Ref{}, sdk.InvalidConfig(kind+notFound, "the resource pool is in no %s that the account can see", kind).WithField("workspace.resourcePool")
 }

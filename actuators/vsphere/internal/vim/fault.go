@@ -127,3 +127,9 @@ func incomplete(object types.ObjectContent) error {
 	missing := object.MissingSet[0]
 	return fmt.Errorf("reading %s of %s: %w", missing.Path, object.Obj.Value, faultError{missing.Fault})
 }
+
+// unsettled reports whether a read failed in a way that the next may not. What
+// has gone, or is not the account's to see, is simply not there.
+func unsettled(err error) bool {
+	return err != nil && !IsGone(err) && (!isA[types.BaseSecurityError](err) || isA[*types.NotAuthenticated](err))
+}

@@ -25,6 +25,8 @@ type entity struct {
 	// vmFolder is set for a datacenter, and networks for a cluster.
 	vmFolder Ref
 	networks []Ref
+	// unread is why some of this may be missing.
+	unread error
 }
 
 func (s *Session) readInventory(ctx context.Context) (inventory, error) {
@@ -43,9 +45,26 @@ func (s *Session) readInventory(ctx context.Context) (inventory, error) {
 			vmFolder: property[Ref](content, "vmFolder"),
 			networks: property[types.ArrayOfManagedObjectReference](content, "network").ManagedObjectReference,
 		}
+		if err := incomplete(content); unsettled(err) {
+			inv[content.Obj].unread = err
+		}
 	}
 	inv.setPaths()
 	return inv, nil
+}
+
+// gap returns why a name that matches nothing may yet exist, or nil.
+func (inv inventory) gap() error {
+	var first *entity // Always the same one, as each new message is a write.
+	for e := range maps.Values(inv) {
+		if e.unread != nil && (first == nil || e.ref.Value < first.ref.Value) {
+			first = e
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	return first.unread
 }
 
 func (inv inventory) setPaths() {

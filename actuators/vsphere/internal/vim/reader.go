@@ -204,9 +204,12 @@ func (s *Session) gather(ctx context.Context, withTasks, withSweep bool) (found 
 		for _, ref := range page {
 			found.vms[ref] = nil
 		}
-		// One VM that cannot be read must not hide the rest.
+		// One VM that cannot be read must not hide the rest. It is left out, as a
+		// stamp or power state that is missing would pass for none. Callers then ask vCenter.
 		for _, content := range contents {
-			found.vms[content.Obj] = newVM(content)
+			if incomplete(content) == nil {
+				found.vms[content.Obj] = newVM(content)
+			}
 		}
 	}
 	return found, nil

@@ -74,10 +74,12 @@ type taskTable struct {
 	latest map[string]*Task
 	// known are the tasks on vCenter's list that need no first look.
 	known map[Ref]bool
+	// unread is why one of the others, which may be a clone, could not be read.
+	unread error
 }
 
 func newTaskTable() taskTable {
-	return taskTable{map[Ref]*Task{}, map[string]*Task{}, map[Ref]bool{}}
+	return taskTable{running: map[Ref]*Task{}, latest: map[string]*Task{}, known: map[Ref]bool{}}
 }
 
 func (t taskTable) add(task *Task) {
@@ -125,6 +127,8 @@ type taskFindings struct {
 	// followed were running before this read. One that has no info has aged out.
 	followed []Ref
 	infos    map[Ref]types.TaskInfo
+	// unread have a fault in place of their info, which says nothing of their state.
+	unread map[Ref]error
 	// touched are the VMs that finished tasks may have changed.
 	touched []Ref
 }
@@ -137,7 +141,7 @@ func (s *Session) readTasks(ctx context.Context) (*taskFindings, error) {
 	}
 	s.mu.Unlock()
 
-	found := &taskFindings{followed: slices.Collect(maps.Keys(entities)), infos: map[Ref]types.TaskInfo{}}
+	found := &taskFindings{followed: slices.Collect(maps.Keys(entities)), infos: map[Ref]types.TaskInfo{}, unread: map[Ref]error{}}
 	if err := s.readInfos(ctx, found, append(slices.Clip(found.followed), *s.client().ServiceContent.TaskManager)); err != nil {
 		return nil, err
 	}
@@ -161,13 +165,15 @@ func (s *Session) readTasks(ctx context.Context) (*taskFindings, error) {
 func (s *Session) readInfos(ctx context.Context, into *taskFindings, refs []Ref) error {
 	contents, err := s.retrieve(ctx, exactly(refs...), properties("TaskManager", "recentTask"), properties("Task", "info"))
 	for _, content := range contents {
-		if content.Obj.Type == "Task" {
+		switch err, isTask := incomplete(content), content.Obj.Type == "Task"; {
+		case isTask && unsettled(err):
+			into.unread[content.Obj] = err
+		case isTask:
 			into.infos[content.Obj] = property[types.TaskInfo](content, "info")
-		} else if err = incomplete(content); err == nil {
-			into.listed = property[types.ArrayOfManagedObjectReference](content, "recentTask").ManagedObjectReference
-		}
-		if err != nil {
+		case err != nil:
 			return err
+		default:
+			into.listed = property[types.ArrayOfManagedObjectReference](content, "recentTask").ManagedObjectReference
 		}
 	}
 	return err
@@ -183,6 +189,9 @@ func (t *taskTable) apply(found *taskFindings) (ended bool) {
 		return false
 	}
 	for _, ref := range found.followed {
+		if found.unread[ref] != nil {
+			continue
+		}
 		task, info := t.running[ref], found.infos[ref]
 		if inFlight(info) {
 			task.Percent, task.cancelable = info.Progress, info.Cancelable && !info.Cancelled
@@ -200,7 +209,12 @@ func (t *taskTable) apply(found *taskFindings) (ended bool) {
 		}
 	}
 	known := make(map[Ref]bool, len(found.listed))
+	t.unread = nil
 	for _, ref := range found.listed {
+		if err := found.unread[ref]; err != nil && !t.known[ref] {
+			t.unread = err
+			continue
+		}
 		if info := found.infos[ref]; !t.known[ref] && inFlight(info) && strings.HasPrefix(info.DescriptionId, "VirtualMachine.clone") {
 			t.add(discovered(ref, info))
 		}
@@ -291,5 +305,5 @@ func (s *Session) Clones(ctx context.Context, uid string) (own, untraced []Task,
 			own = append(own, *task)
 		}
 	}
-	return own, untraced, nil
+	return own, untraced, s.tasks.unread
 }

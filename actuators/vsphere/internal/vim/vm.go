@@ -22,13 +22,13 @@ const (
 	stampPath = `config.extraConfig["` + StampKey + `"]`
 )
 
-var vmProperties = properties("VirtualMachine", "name", "resourcePool", "config.uuid", "config.instanceUuid", "config.template",
+var vmProperties = properties("VirtualMachine", "name", "parent", "resourcePool", "config.uuid", "config.instanceUuid", "config.template",
 	"runtime.host", "runtime.connectionState", "guest.net", powerPath, primaryIPPath, stampPath)
 
 // VM is a virtual machine as it was last read. It is never changed.
 type VM struct {
-	Ref, Pool, Host Ref
-	Name            string
+	Ref, Folder, Pool, Host Ref
+	Name                    string
 	// The UUIDs are in lower case.
 	BIOSUUID, InstanceUUID string
 	Template               bool
@@ -52,7 +52,7 @@ func (vm *VM) Halfmade() bool { return vm.BIOSUUID == "" }
 
 func newVM(content types.ObjectContent) *VM {
 	vm := &VM{
-		Ref: content.Obj, Pool: property[Ref](content, "resourcePool"), Host: property[Ref](content, "runtime.host"),
+		Ref: content.Obj, Folder: property[Ref](content, "parent"), Pool: property[Ref](content, "resourcePool"), Host: property[Ref](content, "runtime.host"),
 		Name:         unescape(property[string](content, "name")),
 		BIOSUUID:     strings.ToLower(property[string](content, "config.uuid")),
 		InstanceUUID: strings.ToLower(property[string](content, "config.instanceUuid")),
@@ -165,13 +165,14 @@ func (s *Session) readVMs(ctx context.Context, refs ...Ref) (vms []*VM, err erro
 type Hardware struct {
 	Devices object.VirtualDeviceList
 	// VMX is the datastore path of its configuration file.
-	VMX          string
-	HasSnapshots bool
+	VMX string
+	// Snapshots are the devices that it had at each of its snapshots.
+	Snapshots []object.VirtualDeviceList
 }
 
 // Hardware asks vCenter what a VM is made of now.
 func (s *Session) Hardware(ctx context.Context, vm *VM) (Hardware, error) {
-	read, err := load[mo.VirtualMachine](ctx, s, vm.Ref, "config.hardware.device", "config.files", "rootSnapshot")
+	read, err := load[mo.VirtualMachine](ctx, s, vm.Ref, "config.hardware.device", "config.files", "snapshot")
 	if err != nil {
 		return Hardware{}, err
 	}
@@ -179,7 +180,26 @@ func (s *Session) Hardware(ctx context.Context, vm *VM) (Hardware, error) {
 	if read.Config == nil || len(read.Config.Hardware.Device) == 0 {
 		return Hardware{}, sdk.Transient("VMInaccessible", "vCenter cannot read the devices of VM %q", vm.Name)
 	}
-	return Hardware{read.Config.Hardware.Device, read.Config.Files.VmPathName, len(read.RootSnapshot) > 0}, nil
+	built := Hardware{Devices: read.Config.Hardware.Device, VMX: read.Config.Files.VmPathName}
+	if read.Snapshot != nil {
+		built.Snapshots, err = s.snapshotDevices(ctx, read.Snapshot.RootSnapshotList)
+	}
+	return built, err
+}
+
+func (s *Session) snapshotDevices(ctx context.Context, trees []types.VirtualMachineSnapshotTree) (all []object.VirtualDeviceList, _ error) {
+	for _, tree := range trees {
+		snapshot, err := load[mo.VirtualMachineSnapshot](ctx, s, tree.Snapshot, "config.hardware")
+		if err != nil {
+			return nil, err
+		}
+		later, err := s.snapshotDevices(ctx, tree.ChildSnapshotList)
+		if err != nil {
+			return nil, err
+		}
+		all = append(append(all, snapshot.Config.Hardware.Device), later...)
+	}
+	return all, nil
 }
 
 // ExtraConfig asks vCenter for one of a VM's extraConfig values.

@@ -1,0 +1,83 @@
+package vsphere_test
+
+import (
+	"testing"
+
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+func TestAVMThatTheAccountCannotSeeIsNotAbsent(t *testing.T) {
+	w := newWorld(t)
+	must(w.vc.AddVM("adopted", ""))
+	made, adopted, starting, inherited := w.machine("made"), w.machine("adopted"), w.machine("starting"), w.machine("inherited")
+	w.provision(made)
+	w.provision(adopted)
+	w.reach(provisioned, w.create, starting)
+	inherited.ProviderId = must(w.vc.AddVM("inherited", "")).ProviderID
+
+	w.vc.SetBlind(true)
+	w.restart()
+	for _, do := range []call{w.get, w.delete} {
+		_, err := do(made)
+		w.wantError(err, unauthorized, "may not see")
+	}
+	_, err := w.create(starting)
+	w.wantError(err, unauthorized, "may not see")
+	w.wantError(w.place(inherited), unauthorized, `no datacenter "DC0"`)
+	w.vc.SetBlind(false)
+
+	// To a search, a VM that is hidden and one that has gone are the same.
+	restore := w.vc.FailProperty("Folder", "overallStatus", &types.NoPermission{PrivilegeId: "System.Read"})
+	for _, m := range []*machine{made, adopted} {
+		w.check(w.vc.DestroyVM(m.GetOwner().GetName()))
+		w.wantError(w.failure(w.get, m), unauthorized, "System.Read")
+	}
+	restore()
+	w.want(absent, w.get, made)
+	w.want(absent, w.delete, adopted)
+}
+
+func TestAnUnreadNameIsNotAMissingOne(t *testing.T) {
+	w := newWorld(t)
+	m := w.machine("worker")
+	restore := w.vc.FailProperty("Datastore", "name", new(types.SystemError))
+	w.wantError(w.place(m), transient, "simulated SystemError")
+	w.wantError(w.place(w.machine("tiny", func(s *providerSpec) { s.DiskGiB = -1 })), invalidConfig, "negative")
+	restore()
+	w.heal(w.create, m)
+
+	w.vc.FailProperty("Datastore", "name", new(types.NoPermission))
+	w.restart()
+	w.wantError(w.place(w.machine("other")), invalidConfig, "was not found")
+}
+
+func TestAnUnreadStampIsNotAMissingOne(t *testing.T) {
+	w := newWorld(t)
+	must(w.vc.AddVM("worker", ""))
+	winner, loser := w.machine("worker"), w.machine("worker")
+	w.check(w.place(loser))
+	w.provision(winner)
+	restore := w.vc.FailProperty("VirtualMachine", `config.extraConfig["millwright.owner"]`, new(types.SystemError))
+	w.restart()
+	_, err := w.create(loser)
+	w.wantError(err, transient, "simulated SystemError")
+	restore()
+	equal(t, "owner", w.want(provisioned, w.get, winner).GetOwner(), winner.GetOwner())
+}
+
+func TestAnUnreadTaskHasNotEnded(t *testing.T) {
+	w := newWorld(t)
+	m, release := w.machine("worker"), w.vc.HoldClones()
+	w.vc.FailCalls("CancelTask", 1000, new(types.NoPermission))
+	w.want(provisioning, w.create, m)
+	restore := w.vc.FailProperty("Task", "info", new(types.SystemError))
+	w.want(deleting, w.delete, m)
+	w.restart()
+	_, err := w.delete(m)
+	w.wantError(err, transient, "simulated SystemError")
+	restore()
+	w.want(deleting, w.delete, m)
+	release()
+	w.reach(absent, w.delete, m)
+	w.wantVMs()
+}
