@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+	"github.com/millwright-dev/millwright/e2e/internal/scripted"
 )
 
 func linkedTo(n *corev1.Node) func(*machinev1.Machine) error {
@@ -70,7 +72,10 @@ func TestAmbiguousMatchLinksNothing(t *testing.T) {
 	c := w.cloud()
 	c.spec.IP = "192.0.2.3"
 	a, b := w.machine("a", c.spec), w.machine("b", c.spec)
-	w.all(2, inPhase(provisioned))
+	w.all(2, inPhase(provisioned), func(m *machinev1.Machine) error {
+		// A Machine is asked about only once the controller's cache has its address.
+		return expect(slices.ContainsFunc(c.Calls("Get"), func(call scripted.Call) bool { return call.Machine.GetOwner().GetName() == m.Name }), "no Get yet")
+	})
 	n := create(w, sandbox.Host{Name: w.name("node"), IP: c.spec.IP}.Node(corev1.ConditionTrue))
 	await(w, a, inPhase(provisioned), isFalse(v1alpha1.ConditionNodeLinked, v1alpha1.ReasonAmbiguousNode, b.Name))
 	twin := create(w, sandbox.Host{Name: w.name("twin"), IP: c.spec.IP}.Node(corev1.ConditionTrue))

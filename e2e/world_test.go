@@ -18,6 +18,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	toolswatch "k8s.io/client-go/tools/watch"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -79,8 +82,14 @@ func enter(t testing.TB, from func() (*sandbox.Sandbox, error)) *world {
 	}
 	w := &world{TB: t, Sandbox: s, ns: fmt.Sprintf("t%03d", worlds.Add(1))}
 	w.must(s.AddNamespace(t.Context(), w.ns))
-	// From resource version 0, the watch need not wait for the API server's cache.
-	events, err := s.Client.Watch(t.Context(), &machinev1.MachineList{}, &client.ListOptions{Namespace: w.ns, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	var none machinev1.MachineList
+	w.must(s.Client.List(t.Context(), &none, client.InNamespace(w.ns)))
+	// The API server drops a watch that falls behind on a busy machine.
+	events, err := toolswatch.NewRetryWatcherWithContext(t.Context(), none.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			return s.Client.Watch(ctx, &machinev1.MachineList{}, &client.ListOptions{Namespace: w.ns, Raw: &opts})
+		},
+	})
 	w.must(err)
 	go func() {
 		for event := range events.ResultChan() {

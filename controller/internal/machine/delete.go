@@ -22,6 +22,9 @@ func (p *pass) tearDown(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.machine, machinev1.MachineFinalizer) {
 		return nil
 	}
+	if p.memory.released {
+		return errReleased
+	}
 	hooks := p.machine.Spec.LifecycleHooks
 	original, err := p.duplicate(ctx)
 	if err != nil {
@@ -95,6 +98,7 @@ func (p *pass) release(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.forget(p.key())
+	p.memory.released = true
+	p.watches.Forget(p.key())
 	return errReleased
 }

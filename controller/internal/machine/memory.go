@@ -41,6 +41,9 @@ type memory struct {
 	unsureSince time.Time
 	// usedUp is set while the placement needs a successor.
 	usedUp bool
+	// released is set once the finalizer is off. The write that ends an object
+	// has no version for the cache to wait for.
+	released bool
 
 	progress   *actuatorv1.Progress
 	progressAt time.Time

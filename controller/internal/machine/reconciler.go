@@ -53,7 +53,8 @@ var errReleased = errors.New("released")
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	m := &machinev1.Machine{}
 	if err := r.client.Get(ctx, req.NamespacedName, m); apierrors.IsNotFound(err) {
-		r.forget(req.NamespacedName)
+		r.memories.forget(req.NamespacedName)
+		r.watches.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err
@@ -138,8 +139,3 @@ func (p *pass) comeBackIn(d time.Duration) {
 }
 
 func (p *pass) key() types.NamespacedName { return client.ObjectKeyFromObject(p.machine) }
-
-func (r *reconciler) forget(key types.NamespacedName) {
-	r.memories.forget(key)
-	r.watches.Forget(key)
-}
