@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
 
@@ -25,16 +27,28 @@ The sandbox is up. In another terminal:
   kubectl describe machine typo
   kubectl scale machineset worker --replicas 10
   kubectl delete machineset worker
+  kubectl apply -f '%[3]s/metal.yaml'       # four Machines for three hosts, one of them faulty
+  kubectl get baremetalhosts,machines
 
 The logs are in %[3]s. Ctrl-C stops everything and removes that folder.
 `
 
 func stayUp(ctx context.Context, s *sandbox.Sandbox) error {
+	for _, h := range []metal3.Host{
+		{Name: "rack1-a", InstallTime: 10 * time.Second},
+		{Name: "rack1-b", InstallTime: 30 * time.Second},
+		{Name: "rack1-c", InstallTime: 5 * time.Second, FailInstall: true},
+	} {
+		if _, err := s.AddHost(ctx, sandbox.Namespace, h); err != nil {
+			return err
+		}
+	}
 	typo := s.VCenter.ProviderSpec()
 	typo.Template = "rhcos-4.99"
 	for name, object := range map[string]client.Object{
 		"workers.yaml": sandbox.MachineSet(sandbox.Namespace, "worker", 3, s.VCenter.ProviderSpec()),
 		"typo.yaml":    sandbox.Machine(sandbox.Namespace, "typo", typo),
+		"metal.yaml":   sandbox.MachineSet(sandbox.Namespace, "metal", 4, metal3.ProviderSpec()),
 	} {
 		manifest, err := yaml.Marshal(object)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,6 +26,7 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/deploy"
+	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 )
 
 // The libraries that run the sandbox would talk over the demo.
@@ -54,7 +56,7 @@ func (s *Sandbox) startAPIServer(context.Context) error {
 	}
 
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), machinev1.Install(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), machinev1.Install(scheme), v1alpha1.AddToScheme(scheme), metal3v1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	if s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme}); err != nil {
@@ -90,6 +92,7 @@ func loadCRDs(overrides []string) ([]*apiextensionsv1.CustomResourceDefinition, 
 		return nil
 	}
 	ours, err := fs.Glob(deploy.CRDs, "chart/crds/*.yaml")
-	err = errors.Join(err, load(ours, deploy.CRDs.ReadFile), load(overrides, os.ReadFile))
-	return slices.Collect(maps.Values(byName)), err
+	hosts := &apiextensionsv1.CustomResourceDefinition{}
+	err = errors.Join(err, load(ours, deploy.CRDs.ReadFile), load(overrides, os.ReadFile), yaml.Unmarshal(metal3.CRD, hosts))
+	return append(slices.Collect(maps.Values(byName)), hosts), err
 }

@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,6 +72,19 @@ func (p *Process) Kill() {
 		_, _ = p.cmd.Process.Kill(), <-p.exited // It may have ended already.
 		p.cmd = nil
 	}
+}
+
+// AwaitSocket waits until a process listens at an endpoint that Socket gave.
+func (s *Sandbox) AwaitSocket(ctx context.Context, endpoint string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return Until(ctx, func() error {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(endpoint, "unix://"))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
 }
 
 // Logs returns the last lines of every binary's log.

@@ -1,7 +1,7 @@
 // Package sandbox runs all of Millwright on one machine: a real API server, the
-// real binaries, simulated clouds, and stand-ins for the kubelet and the garbage
-// collector. It listens on loopback only. The demo, the tests and the benchmarks
-// all use it.
+// real binaries, simulated clouds, and stand-ins for the kubelet, the garbage
+// collector and metal3's host operator. It listens on loopback only. The demo, the
+// tests and the benchmarks all use it.
 package sandbox
 
 import (
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
 )
 
@@ -53,10 +54,12 @@ type Sandbox struct {
 	Controller *Process
 	VSphere    *Process
 	VCenter    *vcenter.Server
+	BareMetal  *Process
 
-	options Options
-	kubelet *kubelet
-	undo    []func() error
+	options  Options
+	kubelet  *kubelet
+	operator *metal3.Operator
+	undo     []func() error
 }
 
 // Start returns a Sandbox in which a Machine can be made at once.
@@ -72,9 +75,10 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		do   func(context.Context) error
 	}{
 		{"etcd and kube-apiserver", s.startAPIServer},
-		{"stand-ins for the kubelet and the garbage collector", s.startStandIns},
+		{"stand-ins for the kubelet, the garbage collector and the host operator", s.startStandIns},
 		{"millwright-controller", s.startController},
 		{"a simulated vCenter and millwright-actuator-vsphere", s.startVSphere},
+		{"millwright-actuator-baremetal", s.startBareMetal},
 		{"namespace " + Namespace + " and its Secrets", func(ctx context.Context) error { return s.AddNamespace(ctx, Namespace) }},
 	} {
 		if options.Say != nil {

@@ -7,6 +7,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 )
 
 // startStandIns runs the parts of a cluster that an API server alone lacks.
@@ -20,7 +22,9 @@ func (s *Sandbox) startStandIns(ctx context.Context) error {
 		return err
 	}
 	s.kubelet = &kubelet{api: s.Client, cache: mgr.GetCache(), bootTime: s.options.BootTime, hosts: map[string]*hostState{}}
-	if err := errors.Join(s.kubelet.setup(mgr), (&collector{api: s.Client, cache: mgr.GetCache()}).setup(mgr)); err != nil {
+	// No cloud controller manager gives a bare-metal Node its provider ID.
+	s.operator = metal3.NewOperator(s.Client, func(name, ip string, on bool) { s.kubelet.power(Host{Name: name, IP: ip}, on) })
+	if err := errors.Join(s.kubelet.setup(mgr), s.operator.Setup(mgr), (&collector{api: s.Client, cache: mgr.GetCache()}).setup(mgr)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))

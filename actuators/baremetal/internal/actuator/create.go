@@ -1,0 +1,85 @@
+package actuator
+
+import (
+	"context"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+
+	"github.com/millwright-dev/millwright/actuators/baremetal/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// Create implements [sdk.Actuator].
+func (a *Actuator) Create(ctx context.Context, req *actuatorv1.CreateRequest) (*actuatorv1.Instance, sdk.Error) {
+	return a.step(ctx, req.GetMachine(), a.create)
+}
+
+func (a *Actuator) create(ctx context.Context, m machine, h *metal3v1.BareMetalHost) (*actuatorv1.Instance, sdk.Error) {
+	// Read even when it is not needed, so that every reply has its warnings.
+	s, invalid := spec.Of(ctx, m.Machine)
+	switch {
+	case h == nil:
+		return nil, usedUp("host %s no longer exists", m.host.Name)
+	case m.holds(h) && !blank(h):
+		return a.keep(ctx, m, h)
+	case !m.holds(h):
+		if err := a.hasNoOther(ctx, m); err != nil {
+			return nil, err
+		}
+	}
+	if invalid != nil {
+		return nil, invalid
+	}
+	if why := obstacle(h, s); why != "" && !m.holds(h) {
+		return nil, usedUp("host %s is now %s", h.Name, why)
+	}
+	if _, err := a.hosts.Change(ctx, h, func(h *metal3v1.BareMetalHost) { claim(h, m.GetOwner(), s) }); err != nil {
+		return nil, err
+	}
+	return m.instance(h), nil
+}
+
+// keep stamps a host that was adopted, and leaves its image alone: the operator
+// would wipe the host to install another.
+func (a *Actuator) keep(ctx context.Context, m machine, h *metal3v1.BareMetalHost) (*actuatorv1.Instance, sdk.Error) {
+	_, err := a.hosts.Change(ctx, h, func(h *metal3v1.BareMetalHost) { own(h, m.GetOwner()) })
+	if err == nil {
+		return m.instance(h), nil
+	}
+	if err.Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG { // It would fail a Machine whose host is sound.
+		err = sdk.Transient(err.Reason(), "%v", err)
+	}
+	return nil, err
+}
+
+// hasNoOther guards against a caller whose placement is out of date.
+func (a *Actuator) hasNoOther(ctx context.Context, m machine) sdk.Error {
+	hosts, err := a.hosts.List(ctx, m.GetOwner().GetNamespace())
+	// If it is the placed host, a replica has just claimed it, and our write will conflict.
+	if h := m.heldAmong(hosts); h != nil && !m.host.Names(h) {
+		return usedUp("the Machine already has host %s", h.Name)
+	}
+	return err
+}
+
+func claim(h *metal3v1.BareMetalHost, owner *actuatorv1.Owner, s *spec.Spec) {
+	own(h, owner)
+	h.Spec.Image, h.Spec.CustomDeploy, h.Spec.Online = s.Image, s.CustomDeploy, true
+	if s.UserData != nil {
+		h.Spec.UserData = s.UserData
+	}
+	// A host that was freed by hand in the midst of a power cycle would never boot.
+	allowPower(h)
+}
+
+// blank reports whether a host waits to be told what to install.
+func blank(h *metal3v1.BareMetalHost) bool {
+	hasImage := h.Spec.Image != nil && h.Spec.Image.URL != ""
+	hasMethod := h.Spec.CustomDeploy != nil && h.Spec.CustomDeploy.Method != ""
+	return idle(h) && !hasImage && !hasMethod && !h.Spec.ExternallyProvisioned
+}
+
+func usedUp(format string, args ...any) sdk.Error {
+	return sdk.Transient("HostLost", format+"; choosing again", args...).WithPlacementUsedUp()
+}

@@ -1,0 +1,124 @@
+package actuator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	"google.golang.org/protobuf/types/known/durationpb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/millwright-dev/millwright/actuators/baremetal/internal/host"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// busyPoll only backs the Watch up.
+const busyPoll = 10 * time.Second
+
+var stages = map[metal3v1.ProvisioningState]string{
+	metal3v1.StateUnmanaged:               "Unmanaged",
+	metal3v1.StateRegistering:             "Registering",
+	metal3v1.StateInspecting:              "Inspecting",
+	metal3v1.StateMatchProfile:            "Preparing",
+	metal3v1.StatePreparing:               "Preparing",
+	metal3v1.StateReady:                   "Claimed",
+	metal3v1.StateAvailable:               "Claimed",
+	metal3v1.StateProvisioning:            "Provisioning",
+	metal3v1.StateProvisioned:             "Provisioned",
+	metal3v1.StateExternallyProvisioned:   "Provisioned",
+	metal3v1.StateDeprovisioning:          "Deprovisioning",
+	metal3v1.StatePoweringOffBeforeDelete: "PoweringOff",
+	metal3v1.StateDeleting:                "Deleting",
+}
+
+// describe reports a claimed host. No state of a host is a failure: the operator
+// tries again for ever, and the provisioning timeout says when to give up.
+func describe(h *metal3v1.BareMetalHost) *actuatorv1.Instance {
+	ref, state := host.RefTo(h), h.Status.Provisioning.State
+	in := &actuatorv1.Instance{
+		State:         actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED,
+		Power:         powerOf(h),
+		CloudState:    string(state),
+		ProviderId:    ref.ProviderID(),
+		Addresses:     addresses(h.Status.HardwareDetails),
+		Annotations:   map[string]string{hostAnnotation: ref.Key()},
+		Scope:         h.Namespace,
+		Irreplaceable: h.Spec.ExternallyProvisioned || state == metal3v1.StateExternallyProvisioned,
+	}
+	if s := stampOf(h); s != nil {
+		in.Owner = &actuatorv1.Owner{Installation: s.Installation, Namespace: s.Namespace, Name: s.Name, Uid: s.UID}
+	}
+	if !installed(h) {
+		in.State, in.PollAfter = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING, durationpb.New(busyPoll)
+	}
+	if !installed(h) || remarks(h) != "" {
+		in.Progress = progress(h, cmp.Or(stages[state], "Waiting"))
+	}
+	return in
+}
+
+func progress(h *metal3v1.BareMetalHost, stage string) *actuatorv1.Progress {
+	return &actuatorv1.Progress{Stage: stage, Message: fmt.Sprintf("host %s is %s%s", h.Name, stateOf(h), remarks(h))}
+}
+
+// remarks is what may keep a host in its state.
+func remarks(h *metal3v1.BareMetalHost) (text string) {
+	switch {
+	case suspension(h) != "":
+		text = ", and " + suspension(h)
+	case h.DeletionTimestamp != nil:
+		text = ", and being deleted"
+	case h.Status.OperationalStatus == metal3v1.OperationalStatusDelayed:
+		text = ", and waiting for its turn with the host operator"
+	case idle(h) && !h.Spec.Online && !blank(h):
+		text = ", and will not install while spec.online is false"
+	}
+	if h.Status.ErrorType != "" || h.Status.ErrorMessage != "" {
+		text += fmt.Sprintf("; %s: %.1000s", cmp.Or(h.Status.ErrorType, "error"), h.Status.ErrorMessage)
+	}
+	return text
+}
+
+func addresses(hardware *metal3v1.HardwareDetails) (list []*actuatorv1.Address) {
+	if hardware == nil {
+		return nil
+	}
+	add := func(kind actuatorv1.AddressType, address string) {
+		if address != "" && !slices.ContainsFunc(list, func(a *actuatorv1.Address) bool { return a.GetType() == kind && a.GetAddress() == address }) {
+			list = append(list, &actuatorv1.Address{Type: kind, Address: address})
+		}
+	}
+	for _, nic := range hardware.NIC {
+		add(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, nic.IP)
+	}
+	add(actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, hardware.Hostname)
+	add(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, hardware.Hostname)
+	return list
+}
+
+func stateOf(h *metal3v1.BareMetalHost) string {
+	return cmp.Or(string(h.Status.Provisioning.State), "not yet registered")
+}
+
+func installed(h *metal3v1.BareMetalHost) bool {
+	state := h.Status.Provisioning.State
+	return state == metal3v1.StateProvisioned || state == metal3v1.StateExternallyProvisioned
+}
+
+func idle(h *metal3v1.BareMetalHost) bool {
+	state := h.Status.Provisioning.State
+	return state == metal3v1.StateAvailable || state == metal3v1.StateReady
+}
+
+// suspension says why the operator leaves a host alone, if it does.
+func suspension(h *metal3v1.BareMetalHost) string {
+	switch {
+	case metav1.HasAnnotation(h.ObjectMeta, metal3v1.PausedAnnotation):
+		return "paused"
+	case metav1.HasAnnotation(h.ObjectMeta, metal3v1.DetachedAnnotation):
+		return "detached"
+	}
+	return ""
+}

@@ -1,0 +1,117 @@
+package actuator
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/millwright-dev/millwright/actuators/baremetal/internal/host"
+	"github.com/millwright-dev/millwright/actuators/baremetal/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// freeHostPoll is short because no event wakes a Machine that has no host.
+const freeHostPoll = 3 * time.Second
+
+// Place implements [sdk.Placer].
+func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (string, sdk.Error) {
+	m, err := readMachine(req.GetMachine())
+	if err != nil {
+		return "", err
+	}
+	if m.GetProviderId() != "" {
+		h, err := a.hosts.Get(ctx, m.host)
+		if h != nil {
+			m.host = host.RefTo(h)
+		}
+		return placeAt(m.host), err
+	}
+
+	hosts, err := a.hosts.List(ctx, m.GetOwner().GetNamespace())
+	if err != nil {
+		return "", err
+	}
+	if h := m.heldAmong(hosts); h != nil {
+		return placeAt(host.RefTo(h)), nil
+	}
+	s, err := spec.Of(ctx, m.Machine)
+	if err != nil {
+		return "", err
+	}
+	h, err := choose(m.GetOwner(), s, hosts)
+	if err != nil {
+		return "", err
+	}
+	return placeAt(host.RefTo(h)), nil
+}
+
+// heldAmong returns the host that the Machine already has, by the best evidence.
+func (m machine) heldAmong(hosts []*metal3v1.BareMetalHost) *metal3v1.BareMetalHost {
+	for _, evidence := range []func(*metal3v1.BareMetalHost) bool{m.stamped, m.annotated().Names, installed, m.holds} {
+		for _, h := range hosts {
+			if evidence(h) && m.holds(h) {
+				return h
+			}
+		}
+	}
+	return nil
+}
+
+// choose ranks the free hosts by a hash of host and Machine. So replicas agree
+// on one Machine's host, while Machines that are placed at once spread out.
+func choose(owner *actuatorv1.Owner, s *spec.Spec, hosts []*metal3v1.BareMetalHost) (*metal3v1.BareMetalHost, sdk.Error) {
+	var best *metal3v1.BareMetalHost
+	var bestRank [sha256.Size]byte
+	passedOver := map[string]int{}
+	for _, h := range hosts {
+		if why := obstacle(h, s); why != "" {
+			passedOver[why]++
+		} else if rank := sha256.Sum256([]byte(owner.GetUid() + string(h.UID))); best == nil || slices.Compare(rank[:], bestRank[:]) > 0 {
+			best, bestRank = h, rank
+		}
+	}
+	if best != nil {
+		return best, nil
+	}
+
+	var counts []string
+	for _, why := range slices.Sorted(maps.Keys(passedOver)) {
+		counts = append(counts, fmt.Sprintf("%d %s", passedOver[why], why))
+	}
+	if len(hosts) == 0 {
+		counts = []string{"namespace " + owner.GetNamespace() + " has no BareMetalHosts"}
+	}
+	return nil, sdk.InsufficientCapacity("NoFreeHost", "no host is free: %s", strings.Join(counts, ", ")).WithRetryDelay(freeHostPoll)
+}
+
+// obstacle says why a host cannot be claimed, in words that can follow "is" or
+// a count. It is empty for a free host.
+func obstacle(h *metal3v1.BareMetalHost, s *spec.Spec) string {
+	switch {
+	case !s.Selector.Matches(labels.Set(h.Labels)):
+		return "not matching hostSelector"
+	case h.Spec.ConsumerRef != nil:
+		return "in use"
+	case h.DeletionTimestamp != nil:
+		return "being deleted"
+	case h.Spec.ExternallyProvisioned:
+		return "externally provisioned"
+	case suspension(h) != "":
+		return suspension(h)
+	case h.Status.ErrorMessage != "":
+		return "in error"
+	case !idle(h):
+		return stateOf(h)
+	case h.NeedsProvisioning():
+		return "about to install another image"
+	}
+	return ""
+}

@@ -1,0 +1,58 @@
+package actuator
+
+import (
+	"encoding/json"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+const (
+	stampAnnotation   = "millwright.dev/owner"
+	machineAPIVersion = "machine.openshift.io/v1beta1"
+	machineKind       = "Machine"
+)
+
+// stamp says what OpenShift's consumerRef does not: which Machine of that name,
+// in which cluster. Every later release must read it.
+type stamp struct {
+	Installation string `json:"installation"`
+	Namespace    string `json:"namespace"`
+	Name         string `json:"name"`
+	UID          string `json:"uid"`
+}
+
+// consumerOf returns nil unless a host's consumer is a Machine.
+func consumerOf(h *metal3v1.BareMetalHost) *corev1.ObjectReference {
+	if ref := h.Spec.ConsumerRef; ref != nil && ref.APIVersion == machineAPIVersion && ref.Kind == machineKind {
+		return ref
+	}
+	return nil
+}
+
+// stampOf ignores a stamp that was left behind when a person changed the consumerRef.
+func stampOf(h *metal3v1.BareMetalHost) *stamp {
+	text, stamped := h.Annotations[stampAnnotation]
+	consumer := consumerOf(h)
+	if !stamped || consumer == nil {
+		return nil
+	}
+	s := &stamp{}
+	if json.Unmarshal([]byte(text), s) != nil {
+		return &stamp{Namespace: consumer.Namespace, Name: consumer.Name} // Someone's, but there is no telling whose.
+	}
+	if s.Namespace != consumer.Namespace || s.Name != consumer.Name {
+		return nil
+	}
+	return s
+}
+
+// own makes a host a Machine's.
+func own(h *metal3v1.BareMetalHost, o *actuatorv1.Owner) {
+	text, _ := json.Marshal(stamp{o.GetInstallation(), o.GetNamespace(), o.GetName(), o.GetUid()}) // Strings cannot fail.
+	metav1.SetMetaDataAnnotation(&h.ObjectMeta, stampAnnotation, string(text))
+	h.Spec.ConsumerRef = &corev1.ObjectReference{APIVersion: machineAPIVersion, Kind: machineKind, Namespace: o.GetNamespace(), Name: o.GetName()}
+}

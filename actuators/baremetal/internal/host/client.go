@@ -1,0 +1,115 @@
+// Package host reads and writes BareMetalHosts. Only Follow has a cache.
+package host
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// ReasonConflict marks a write that failed because the host had changed since it was read.
+const ReasonConflict = "HostChanged"
+
+// Client reaches the hosts of one cluster.
+type Client struct {
+	api client.WithWatch
+	// namespace is the only one in reach, unless it is empty.
+	namespace string
+}
+
+// NewClient makes no request, so the actuator starts while the cluster is down.
+func NewClient(config *rest.Config, namespace string) (*Client, error) {
+	scheme := runtime.NewScheme()
+	if err := metal3v1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(metal3v1.GroupVersion.WithKind("BareMetalHost"), meta.RESTScopeNamespace)
+	api, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
+	return &Client{api, namespace}, err
+}
+
+// List returns a namespace's hosts.
+func (c *Client) List(ctx context.Context, namespace string, options ...client.ListOption) ([]*metal3v1.BareMetalHost, sdk.Error) {
+	if err := c.reaches(namespace); err != nil {
+		return nil, err
+	}
+	var list metal3v1.BareMetalHostList
+	if err := c.api.List(ctx, &list, append(options, client.InNamespace(namespace))...); err != nil {
+		return nil, classify("reading BareMetalHosts", err)
+	}
+	hosts := make([]*metal3v1.BareMetalHost, len(list.Items))
+	for i := range list.Items {
+		hosts[i] = &list.Items[i]
+	}
+	return hosts, nil
+}
+
+// Get returns nil if the host does not exist.
+func (c *Client) Get(ctx context.Context, ref Ref) (*metal3v1.BareMetalHost, sdk.Error) {
+	if ref.Name == "" {
+		return nil, nil
+	}
+	// An empty list proves absence. A 404 does not: it is also the answer when the kind is not served.
+	hosts, err := c.List(ctx, ref.Namespace, client.MatchingFields{metav1.ObjectNameField: ref.Name})
+	if len(hosts) == 0 || !ref.Names(hosts[0]) {
+		return nil, err
+	}
+	return hosts[0], nil
+}
+
+// Change stores an edit, provided that the host is still as it was read, and
+// reports whether there was anything to store. It is a patch, so that fields
+// which a newer host operator knows survive it.
+func (c *Client) Change(ctx context.Context, h *metal3v1.BareMetalHost, edit func(*metal3v1.BareMetalHost)) (bool, sdk.Error) {
+	before := h.DeepCopy()
+	if edit(h); equality.Semantic.DeepEqual(before, h) {
+		return false, nil
+	}
+	switch err := c.api.Patch(ctx, h, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); {
+	case err == nil:
+		return true, nil
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		return false, sdk.Transient(ReasonConflict, "host %s changed while it was being updated", h.Name)
+	// A webhook's refusal may have RBAC's status code; only the API server's prefix tells them apart.
+	case apierrors.IsInvalid(err), strings.HasPrefix(err.Error(), "admission webhook "):
+		return false, sdk.InvalidConfig("HostRefused", "updating host %s: %v", h.Name, err)
+	default:
+		return false, classify("updating host "+h.Name, err)
+	}
+}
+
+func (c *Client) reaches(namespace string) sdk.Error {
+	switch {
+	case namespace == "": // It would mean all of them.
+		return sdk.Transient("BadRequest", "the call names no namespace")
+	case c.namespace != "" && namespace != c.namespace:
+		return sdk.Unauthorized("NamespaceNotServed", "the actuator runs with --namespace %s, and may not use hosts in %s", c.namespace, namespace)
+	}
+	return nil
+}
+
+func classify(doing string, err error) sdk.Error {
+	switch {
+	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
+		return sdk.Unauthorized("AccessDenied", "%s: %v", doing, err)
+	case apierrors.IsNotFound(err):
+		return sdk.Transient("KindNotServed", "%s: the cluster does not serve them; is metal3 installed?", doing)
+	case apierrors.IsTooManyRequests(err):
+		seconds, _ := apierrors.SuggestsClientDelay(err)
+		return sdk.Transient("Throttled", "%s: %v", doing, err).WithRetryDelay(time.Duration(max(seconds, 1)) * time.Second)
+	default:
+		return sdk.Transient("APIServerError", "%s: %v", doing, err)
+	}
+}

@@ -1,0 +1,42 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// hostSelector looks like a LabelSelector, but has the operators of package selection.
+type hostSelector struct {
+	MatchLabels      map[string]string `json:"matchLabels"`
+	MatchExpressions []struct {
+		Key      string   `json:"key"`
+		Operator string   `json:"operator"`
+		Values   []string `json:"values"`
+	} `json:"matchExpressions"`
+}
+
+func (s hostSelector) parse() (labels.Selector, sdk.Error) {
+	var terms []labels.Requirement
+	for _, key := range slices.Sorted(maps.Keys(s.MatchLabels)) {
+		term, err := labels.NewRequirement(key, selection.Equals, []string{s.MatchLabels[key]})
+		if err != nil {
+			return nil, invalid("hostSelector.matchLabels", "is not valid: %v", err)
+		}
+		terms = append(terms, *term)
+	}
+	for i, e := range s.MatchExpressions {
+		term, err := labels.NewRequirement(e.Key, selection.Operator(strings.ToLower(e.Operator)), e.Values)
+		if err != nil {
+			return nil, invalid(fmt.Sprintf("hostSelector.matchExpressions[%d]", i), "is not valid: %v", err)
+		}
+		terms = append(terms, *term)
+	}
+	return labels.NewSelector().Add(terms...), nil
+}

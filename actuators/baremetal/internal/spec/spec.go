@@ -1,0 +1,96 @@
+// Package spec reads a BareMetalMachineProviderSpec.
+package spec
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"strings"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// providerSpec is OpenShift's format, in which an empty string means unset.
+type providerSpec struct {
+	Image struct {
+		URL      string `json:"url"`
+		Checksum string `json:"checksum"`
+	} `json:"image"`
+	CustomDeploy metal3v1.CustomDeploy  `json:"customDeploy"`
+	UserData     corev1.SecretReference `json:"userData"`
+	HostSelector hostSelector           `json:"hostSelector"`
+}
+
+// Spec is a valid providerSpec, in the terms of a host. It has an Image, a
+// CustomDeploy or both.
+type Spec struct {
+	Image        *metal3v1.Image
+	CustomDeploy *metal3v1.CustomDeploy
+	UserData     *corev1.SecretReference
+	Selector     labels.Selector
+}
+
+// Of decodes and checks a Machine's providerSpec.
+func Of(ctx context.Context, m *actuatorv1.Machine) (*Spec, sdk.Error) {
+	raw, err := sdk.DecodeSpec[providerSpec](ctx, m.GetProviderSpec())
+	if err != nil {
+		return nil, err
+	}
+	s := &Spec{}
+	if method := strings.TrimSpace(raw.CustomDeploy.Method); method != "" {
+		s.CustomDeploy = &metal3v1.CustomDeploy{Method: method}
+	}
+	if s.Image, err = raw.image(ctx, s.CustomDeploy == nil); err != nil {
+		return nil, err
+	}
+	if s.UserData, err = raw.userData(m.GetOwner().GetNamespace()); err != nil {
+		return nil, err
+	}
+	if s.Selector, err = raw.HostSelector.parse(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (p *providerSpec) image(ctx context.Context, required bool) (*metal3v1.Image, sdk.Error) {
+	// YAML's block scalars, which suit long values, end in a line break.
+	image := &metal3v1.Image{URL: strings.TrimSpace(p.Image.URL), Checksum: strings.TrimSpace(p.Image.Checksum)}
+	switch {
+	case image.URL != "" && image.Checksum != "":
+		if u, err := url.Parse(image.URL); err != nil || u.Scheme == "" {
+			// The URL is left out, as it may hold a password.
+			return nil, invalid("image.url", "must be a whole URL, such as https://images.example.com/rhcos.qcow2")
+		}
+		return image, nil
+	case required && image.URL == "":
+		return nil, invalid("image.url", "is required, unless customDeploy.method is set")
+	case required:
+		return nil, invalid("image.checksum", "is required, unless customDeploy.method is set")
+	case image.URL != "" || image.Checksum != "":
+		sdk.Warn(ctx, "image is ignored, as it needs both url and checksum")
+	}
+	return nil, nil
+}
+
+func (p *providerSpec) userData(namespace string) (*corev1.SecretReference, sdk.Error) {
+	switch ref := p.UserData; {
+	case ref.Name == "":
+		return nil, nil
+	case len(content.IsDNS1123Subdomain(ref.Name)) > 0:
+		return nil, invalid("userData.name", "is %.80q, which cannot be a Secret's name", ref.Name)
+	case cmp.Or(ref.Namespace, namespace) != namespace:
+		return nil, invalid("userData.namespace", "is %.80q, but the Secret must be with the Machine and its host in %q", ref.Namespace, namespace)
+	default:
+		return &corev1.SecretReference{Namespace: namespace, Name: ref.Name}, nil
+	}
+}
+
+func invalid(field, format string, args ...any) sdk.Error {
+	return sdk.InvalidConfig("InvalidProviderSpec", "%s "+format, append([]any{field}, args...)...).WithField(field)
+}

@@ -1,0 +1,107 @@
+package metal3
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+)
+
+// Operator stands in for metal3's host operator. Like it, it leaves a paused
+// host alone, so a test can pause one and write its status by hand.
+type Operator struct {
+	api     client.Client
+	onPower func(name, ip string, on bool)
+
+	mu      sync.Mutex
+	servers map[string]*server
+}
+
+// server is the hardware behind a BareMetalHost.
+type server struct {
+	Host
+
+	ip string
+	// since is when the host's status last changed.
+	since time.Time
+	// up is whether its operating system runs.
+	up bool
+}
+
+// NewOperator returns an Operator that tells of each operating system that starts or stops.
+func NewOperator(api client.Client, onPower func(name, ip string, on bool)) *Operator {
+	return &Operator{api: api, onPower: onPower, servers: map[string]*server{}}
+}
+
+// Setup has a manager run the Operator.
+func (o *Operator) Setup(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).For(&metal3v1.BareMetalHost{}).Complete(o)
+}
+
+// Rack says how a host will behave. One that was never racked installs at once.
+func (o *Operator) Rack(h Host) { o.server(h) }
+
+func (o *Operator) server(h Host) *server {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.servers[h.Name] == nil {
+		n := len(o.servers)
+		o.servers[h.Name] = &server{Host: h, ip: fmt.Sprintf("198.18.%d.%d", n/250, n%250+1)}
+	}
+	return o.servers[h.Name]
+}
+
+// Reconcile takes one step. Its write brings on the next.
+func (o *Operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	h := &metal3v1.BareMetalHost{}
+	if err := o.api.Get(ctx, req.NamespacedName, h); err != nil || metav1.HasAnnotation(h.ObjectMeta, metal3v1.PausedAnnotation) {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	s, before := o.server(Host{Name: h.Name}), h.DeepCopy()
+	if editMetadata(h) {
+		return ctrl.Result{}, ignoreRace(o.api.Update(ctx, h))
+	}
+	if left := s.dwell(h) - time.Since(s.since); left > 0 {
+		return ctrl.Result{RequeueAfter: left}, nil
+	}
+	if s.advance(h); !equality.Semantic.DeepEqual(before.Status, h.Status) {
+		if err := o.api.Status().Update(ctx, h); err != nil {
+			return ctrl.Result{}, ignoreRace(err)
+		}
+		s.since = time.Now()
+	}
+	if up := installed(h) && h.Status.PoweredOn && !s.NeverJoins; up != s.up {
+		s.up = up
+		o.onPower(s.Name, s.ip, up)
+	}
+	return ctrl.Result{}, nil
+}
+
+// editMetadata keeps the finalizer, and ends a one-off reboot once power is off.
+func editMetadata(h *metal3v1.BareMetalHost) (changed bool) {
+	switch {
+	case h.Status.Provisioning.State == metal3v1.StateDeleting:
+		return controllerutil.RemoveFinalizer(h, metal3v1.BareMetalHostFinalizer)
+	case metav1.HasAnnotation(h.ObjectMeta, metal3v1.RebootAnnotationPrefix) && !h.Status.PoweredOn:
+		delete(h.Annotations, metal3v1.RebootAnnotationPrefix)
+		return true
+	default:
+		return h.DeletionTimestamp == nil && controllerutil.AddFinalizer(h, metal3v1.BareMetalHostFinalizer)
+	}
+}
+
+// ignoreRace drops the error of a write that lost to another, whose event is on its way.
+func ignoreRace(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}

@@ -1,0 +1,115 @@
+package metal3
+
+import (
+	"strings"
+	"time"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	stepTime = 30 * time.Millisecond
+	// backoff stands for the minutes that the real operator waits after an error.
+	backoff = 500 * time.Millisecond
+)
+
+// dwell is how long a host's status stays as it is.
+func (s *server) dwell(h *metal3v1.BareMetalHost) time.Duration {
+	switch {
+	case h.Status.ErrorType != "":
+		return backoff
+	case h.Status.Provisioning.State == metal3v1.StateProvisioning && wanted(h):
+		return max(s.InstallTime, stepTime)
+	default:
+		return stepTime
+	}
+}
+
+// advance moves a host's status one step on.
+func (s *server) advance(h *metal3v1.BareMetalHost) {
+	status, p := &h.Status, &h.Status.Provisioning
+	if metav1.HasAnnotation(h.ObjectMeta, metal3v1.DetachedAnnotation) && h.DeletionTimestamp == nil {
+		status.OperationalStatus = metal3v1.OperationalStatusDetached
+		return
+	}
+	switch p.State = s.next(h); p.State {
+	case metal3v1.StatePreparing, metal3v1.StateExternallyProvisioned:
+		// The second NIC is not plugged in.
+		status.HardwareDetails = &metal3v1.HardwareDetails{Hostname: s.Name, NIC: []metal3v1.NIC{{Name: "eno1", IP: s.ip}, {Name: "eno2"}}}
+	case metal3v1.StateAvailable:
+		p.Image, p.CustomDeploy = metal3v1.Image{}, nil
+		status.ErrorType, status.ErrorMessage = "", ""
+	case metal3v1.StateProvisioned:
+		p.Image, p.CustomDeploy = ptr.Deref(h.Spec.Image, metal3v1.Image{}), h.Spec.CustomDeploy
+	}
+	status.PoweredOn = powered(h)
+	if status.OperationalStatus = metal3v1.OperationalStatusOK; status.ErrorType != "" {
+		status.OperationalStatus = metal3v1.OperationalStatusError
+	}
+}
+
+// next returns the state that follows, and records an install that fails.
+func (s *server) next(h *metal3v1.BareMetalHost) metal3v1.ProvisioningState {
+	switch state := h.Status.Provisioning.State; {
+	case state == metal3v1.StateProvisioning && (!wanted(h) || h.Status.ErrorType != ""),
+		state == metal3v1.StateProvisioned && (!wanted(h) || outdated(h)):
+		return metal3v1.StateDeprovisioning
+	case state == metal3v1.StatePoweringOffBeforeDelete, state == metal3v1.StateDeleting:
+		return metal3v1.StateDeleting
+	case h.DeletionTimestamp != nil:
+		return metal3v1.StatePoweringOffBeforeDelete
+	case !h.HasBMCDetails():
+		return metal3v1.StateUnmanaged
+	case state == metal3v1.StateNone, state == metal3v1.StateUnmanaged:
+		return metal3v1.StateRegistering
+	case h.Spec.ExternallyProvisioned && (state == metal3v1.StateRegistering || state == metal3v1.StateAvailable):
+		return metal3v1.StateExternallyProvisioned
+	case state == metal3v1.StateRegistering && h.NeedsHardwareInspection():
+		return metal3v1.StateInspecting
+	case state == metal3v1.StateRegistering, state == metal3v1.StateInspecting:
+		return metal3v1.StatePreparing
+	case state == metal3v1.StatePreparing, state == metal3v1.StateDeprovisioning:
+		return metal3v1.StateAvailable
+	case state == metal3v1.StateAvailable && h.NeedsProvisioning():
+		return metal3v1.StateProvisioning
+	case state == metal3v1.StateProvisioning && s.FailInstall:
+		h.Status.ErrorType, h.Status.ErrorMessage = metal3v1.ProvisioningError, "Image provisioning failed: disk not found"
+		h.Status.ErrorCount++
+		return state
+	case state == metal3v1.StateProvisioning:
+		return metal3v1.StateProvisioned
+	default:
+		return state
+	}
+}
+
+// wanted reports whether a host should have an operating system.
+func wanted(h *metal3v1.BareMetalHost) bool {
+	return h.DeletionTimestamp == nil && (h.Spec.Image != nil || h.Spec.CustomDeploy != nil)
+}
+
+// outdated reports whether what is installed is no longer what the spec asks for.
+func outdated(h *metal3v1.BareMetalHost) bool {
+	p := h.Status.Provisioning
+	return ptr.Deref(h.Spec.Image, metal3v1.Image{}).URL != p.Image.URL || !ptr.Equal(h.Spec.CustomDeploy, p.CustomDeploy)
+}
+
+func installed(h *metal3v1.BareMetalHost) bool {
+	state := h.Status.Provisioning.State
+	return state == metal3v1.StateProvisioned || state == metal3v1.StateExternallyProvisioned
+}
+
+// powered is what a host's power should be. Reboot annotations act only on an installed host.
+func powered(h *metal3v1.BareMetalHost) bool {
+	if h.Spec.DisablePowerOff {
+		return true
+	}
+	for key := range h.Annotations {
+		if prefix, _, _ := strings.Cut(key, "/"); prefix == metal3v1.RebootAnnotationPrefix && installed(h) {
+			return false
+		}
+	}
+	return h.Spec.Online && h.Status.Provisioning.State != metal3v1.StatePoweringOffBeforeDelete && h.Status.Provisioning.State != metal3v1.StateDeleting
+}
