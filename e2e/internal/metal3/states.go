@@ -34,13 +34,14 @@ func (s *server) advance(h *metal3v1.BareMetalHost) {
 		status.OperationalStatus = metal3v1.OperationalStatusDetached
 		return
 	}
+	if p.State == metal3v1.StateDeprovisioning { // It is about to end.
+		p.Image, p.CustomDeploy = metal3v1.Image{}, nil
+		status.ErrorType, status.ErrorMessage = "", ""
+	}
 	switch p.State = s.next(h); p.State {
 	case metal3v1.StatePreparing, metal3v1.StateExternallyProvisioned:
 		// The second NIC is not plugged in.
 		status.HardwareDetails = &metal3v1.HardwareDetails{Hostname: s.Name, NIC: []metal3v1.NIC{{Name: "eno1", IP: s.ip}, {Name: "eno2"}}}
-	case metal3v1.StateAvailable:
-		p.Image, p.CustomDeploy = metal3v1.Image{}, nil
-		status.ErrorType, status.ErrorMessage = "", ""
 	case metal3v1.StateProvisioned:
 		p.Image, p.CustomDeploy = ptr.Deref(h.Spec.Image, metal3v1.Image{}), h.Spec.CustomDeploy
 	}

@@ -1,0 +1,113 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/millwright-dev/millwright/e2e/internal/metal3"
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+)
+
+func TestBareMetalAdoptsWhatOpenShiftClaimed(t *testing.T) {
+	t.Parallel()
+	for name, evidence := range map[string]func(*machinev1.Machine, *metal3v1.BareMetalHost){
+		"provider ID": func(m *machinev1.Machine, h *metal3v1.BareMetalHost) { m.Spec.ProviderID = new(hostID(h)) },
+		"older provider ID": func(m *machinev1.Machine, h *metal3v1.BareMetalHost) {
+			m.Spec.ProviderID = new("baremetalhost:///" + h.Namespace + "/" + h.Name)
+		},
+		"annotation": func(m *machinev1.Machine, h *metal3v1.BareMetalHost) {
+			m.Annotations = map[string]string{"metal3.io/BareMetalHost": h.Namespace + "/" + h.Name}
+		},
+		"consumerRef and a useless spec": func(m *machinev1.Machine, _ *metal3v1.BareMetalHost) {
+			m.Spec.ProviderSpec = sandbox.ProviderSpec(map[string]any{"kind": metal3.Kind})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := metalWorld{shared(t)}
+			h, spare := w.inherited("h", "m"), w.host("spare", metal3.Host{})
+			m := w.machine("m", metal3.ProviderSpec(), func(m *machinev1.Machine) { evidence(m, h) })
+			id := hostID(h)
+			if m.Spec.ProviderID != nil {
+				id = *m.Spec.ProviderID
+			}
+			await(w.world, m, inPhase(running), onHost(h))
+			w.must(equal("the provider ID", *m.Spec.ProviderID, id))
+			w.untouched(h)
+
+			w.mark(h, "reboot.metal3.io/capbm-requested-power-off")
+			await(w.world, m, showing("powered off"))
+
+			w.delete(m)
+			w.gone(m)
+			w.must(holding(w.world, h, hostReleased, hostIn(metal3v1.StateAvailable))())
+			w.untouched(spare)
+		})
+	}
+}
+
+func TestBareMetalRestoreFromBackup(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		install time.Duration
+		check   func(*machinev1.Machine) error
+	}{
+		"running":     {0, inPhase(running)},
+		"mid-install": {time.Hour, showing("is provisioning")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := metalWorld{shared(t)}
+			h := w.host("h", metal3.Host{InstallTime: c.install})
+			m := w.machine("m", metal3.ProviderSpec())
+			await(w.world, m, c.check)
+			backup := &machinev1.Machine{Spec: m.Spec, ObjectMeta: metav1.ObjectMeta{
+				Namespace: m.Namespace, Name: m.Name, Labels: m.Labels, Annotations: m.Annotations, Finalizers: m.Finalizers,
+			}}
+			spare := w.host("spare", metal3.Host{})
+			w.must(refresh(w.world, h))
+
+			// The hook keeps the controller from the host while the Machine is lost.
+			change(w.world, m, func() { m.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: "lost", Owner: "test"}} })
+			w.delete(m)
+			change(w.world, m, func() { m.Finalizers = nil })
+			w.gone(m)
+
+			await(w.world, create(w.world, backup), c.check, onHost(h))
+			w.untouched(h)
+			w.untouched(spare)
+			w.delete(backup)
+			w.gone(backup)
+			w.must(holding(w.world, h, hostReleased)())
+		})
+	}
+}
+
+func TestBareMetalLeavesOthersHostsAlone(t *testing.T) {
+	w := metalWorld{shared(t)}
+	otherCluster := w.inherited("cluster", "m", func(h *metal3v1.BareMetalHost) {
+		h.Annotations = map[string]string{hostStamp: fmt.Sprintf(`{"installation":"other","namespace":%q,"name":%q,"uid":"1"}`, w.ns, w.name("m"))}
+	})
+	otherKind := w.inherited("kind", "m", func(h *metal3v1.BareMetalHost) { h.Spec.ConsumerRef.APIVersion = "cluster.x-k8s.io/v1beta1" })
+	otherMachine, otherUID := w.inherited("machine", "x"), w.inherited("uid", "stale")
+
+	m := w.machine("m", metal3.ProviderSpec(), func(m *machinev1.Machine) {
+		m.Finalizers = []string{machinev1.MachineFinalizer}
+		m.Annotations = map[string]string{"metal3.io/BareMetalHost": w.ns + "/" + otherCluster.Name}
+	})
+	await(w.world, m, blockedBy("InsufficientCapacity", "4 in use"))
+	w.delete(m)
+	for name, id := range map[string]string{"thief": hostID(otherMachine), "stale": hostID(otherUID) + "0", "garbled": "baremetalhost:///../x"} {
+		w.machine(name, metal3.ProviderSpec(), func(m *machinev1.Machine) { m.Spec.ProviderID = &id })
+	}
+	for _, m := range w.all(3, failedWith("InstanceMissing", "")) {
+		w.delete(&m)
+	}
+	w.all(0)
+	for _, h := range []*metal3v1.BareMetalHost{otherCluster, otherKind, otherMachine, otherUID} {
+		w.untouched(h)
+	}
+}

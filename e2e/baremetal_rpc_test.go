@@ -1,0 +1,155 @@
+package e2e
+
+import (
+	"errors"
+	"path/filepath"
+	"testing"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/millwright-dev/millwright/e2e/internal/metal3"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+func TestBareMetalSetPower(t *testing.T) {
+	const on, off, unknown = actuatorv1.Power_POWER_ON, actuatorv1.Power_POWER_OFF, actuatorv1.Power_POWER_UNSPECIFIED
+	w := metalWorld{shared(t)}
+	h := w.inherited("h", "m")
+	rpc := w.dial(w.Socket("baremetal"))
+	m := w.place(rpc, w.caller("m"))
+	setPower := func(to, want actuatorv1.Power) error {
+		reply, err := rpc.SetPower(w.Context(), &actuatorv1.SetPowerRequest{Machine: m, Power: to})
+		return errors.Join(err, equal("the power", reply.GetInstance().GetPower(), want),
+			equal("the state", reply.GetInstance().GetState(), actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED))
+	}
+
+	// Asking is not enough: the operator has yet to act.
+	w.must(setPower(off, on))
+	w.eventually(func() error { return setPower(off, off) })
+	w.must(refresh(w.world, h))
+	w.must(errors.Join(equal("poweredOn", h.Status.PoweredOn, false), equal("the annotation", h.Annotations[hostHoldOff], `{"mode":"hard"}`)))
+
+	w.mark(h, metal3v1.DetachedAnnotation)
+	w.must(setPower(off, unknown))
+	w.unmark(h, metal3v1.DetachedAnnotation)
+
+	w.mark(h, "reboot.metal3.io/someone-else")
+	w.must(setPower(on, off))
+	w.must(refresh(w.world, h))
+	w.must(equal("someone else's hold", metav1.HasAnnotation(h.ObjectMeta, "reboot.metal3.io/someone-else"), true))
+	w.unmark(h, "reboot.metal3.io/someone-else")
+	w.eventually(func() error { return setPower(on, on) })
+	w.untouched(h)
+
+	change(w.world, h, func() { h.Spec.DisablePowerOff = true })
+	_, err := rpc.SetPower(w.Context(), &actuatorv1.SetPowerRequest{Machine: m, Power: off})
+	w.must(errors.Join(equal("the code", metalFault(err).GetCode(), invalidConfig), refused(err, "disablePowerOff"), refresh(w.world, h)))
+	w.must(equal("the annotation", h.Annotations[hostHoldOff], ""))
+}
+
+func TestBareMetalExternalHostIsIrreplaceable(t *testing.T) {
+	w := metalWorld{shared(t)}
+	h := w.host("external", metal3.Host{External: true})
+	change(w.world, h, func() {
+		h.Spec.ConsumerRef = &corev1.ObjectReference{APIVersion: "machine.openshift.io/v1beta1", Kind: "Machine", Namespace: w.ns, Name: w.name("master")}
+	})
+	w.inherited("ordinary", "worker")
+	rpc := w.dial(w.Socket("baremetal"))
+	for name, want := range map[string]bool{"master": true, "worker": false} {
+		reply, err := rpc.Create(w.Context(), &actuatorv1.CreateRequest{Machine: w.place(rpc, w.caller(name))})
+		w.must(errors.Join(err, equal("irreplaceable", reply.GetInstance().GetIrreplaceable(), want),
+			equal("the state", reply.GetInstance().GetState(), actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED)))
+	}
+	w.untouched(h)
+
+	// It cannot be wiped, so it is released only once it is off.
+	w.mark(h, metal3v1.PausedAnnotation)
+	request := &actuatorv1.DeleteRequest{Machine: w.place(rpc, w.caller("master"))}
+	for range 3 {
+		reply, err := rpc.Delete(w.Context(), request)
+		w.must(errors.Join(err, equal("the stage", reply.GetInstance().GetProgress().GetStage(), "PoweringOff")))
+	}
+	w.unmark(h, metal3v1.PausedAnnotation)
+	w.eventually(func() error {
+		reply, err := rpc.Delete(w.Context(), request)
+		return errors.Join(err, equal("the state", reply.GetInstance().GetState(), stateAbsent))
+	})
+	w.must(holding(w.world, h, hostReleased)())
+}
+
+func TestBareMetalReleaseAsAnInstallBegins(t *testing.T) {
+	w := metalWorld{shared(t)}
+	h := w.inherited("h", "m")
+	rpc := w.dial(w.Socket("baremetal"))
+	request := &actuatorv1.DeleteRequest{Machine: w.place(rpc, w.caller("m"))}
+	w.mark(h, metal3v1.PausedAnnotation)
+	w.mark(h, hostHoldOff)
+	for _, c := range []struct {
+		host metal3v1.ProvisioningState
+		want actuatorv1.InstanceState
+	}{{metal3v1.StateAvailable, stateDeleting}, {metal3v1.StateProvisioning, stateDeleting}, {metal3v1.StateAvailable, stateAbsent}} {
+		w.must(equal("claimed hosts", len(w.claimed()), 1))
+		w.report(h, func(s *metal3v1.BareMetalHostStatus) { s.Provisioning.State = c.host })
+		reply, err := rpc.Delete(w.Context(), request)
+		w.must(errors.Join(err, equal("the state", reply.GetInstance().GetState(), c.want)))
+	}
+	w.unmark(h, metal3v1.PausedAnnotation)
+	w.must(hostReleased(h))
+}
+
+func TestBareMetalNeedsOnlyTheDocumentedRole(t *testing.T) {
+	w := metalWorld{shared(t)}
+	w.host("h", metal3.Host{})
+	config, err := clientcmd.LoadFromFile(w.Kubeconfig)
+	w.must(err)
+	for _, user := range config.AuthInfos {
+		user.Impersonate = w.name("actuator")
+	}
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	w.must(clientcmd.WriteToFile(*config, kubeconfig))
+	rpc := w.replica("--kubeconfig", kubeconfig, "--namespace", w.ns)
+	request := &actuatorv1.CreateRequest{Machine: w.place(w.dial(w.Socket("baremetal")), w.caller("m"))}
+	_, err = rpc.Create(w.Context(), request)
+	w.must(equal("the code", metalFault(err).GetCode(), unauthorized))
+
+	_, err = w.kubectl("", "create", "role", "hosts", "--verb", "list,watch,patch", "--resource", "baremetalhosts.metal3.io")
+	w.must(err)
+	_, err = w.kubectl("", "create", "rolebinding", "hosts", "--role", "hosts", "--user", w.name("actuator"))
+	w.must(err)
+	w.eventually(func() error {
+		_, err := rpc.Create(w.Context(), request)
+		return err
+	})
+	events, err := rpc.Watch(w.Context(), &actuatorv1.WatchRequest{Scope: w.ns})
+	w.must(err)
+	event, err := events.Recv()
+	w.must(errors.Join(err, equal("the owner", event.GetInstance().GetOwner().GetUid(), w.name("m-uid"))))
+}
+
+func TestBareMetalHostsOutOfSightAreNotAbsent(t *testing.T) {
+	w := metalWorld{private(t)}
+	m := w.caller("m")
+	m.ProviderId = "baremetalhost:///" + w.ns + "/h"
+	request := &actuatorv1.GetRequest{Machine: m}
+
+	_, err := w.replica("--namespace", "elsewhere").Get(w.Context(), request)
+	w.must(errors.Join(equal("the code", metalFault(err).GetCode(), unauthorized), refused(err, "--namespace elsewhere")))
+
+	rpc := w.dial(w.Socket("baremetal"))
+	events, err := rpc.Watch(w.Context(), &actuatorv1.WatchRequest{Scope: w.ns})
+	w.must(err)
+	event, err := events.Recv()
+	w.must(errors.Join(err, expect(event.GetSynced() != nil, "the first event is %v", event)))
+
+	_, err = w.kubectl("", "delete", "crd", "baremetalhosts.metal3.io")
+	w.must(err)
+	w.eventually(func() error {
+		_, err := rpc.Get(w.Context(), request)
+		return errors.Join(equal("the code", metalFault(err).GetCode(), transient), refused(err, "is metal3 installed?"))
+	})
+	_, err = events.Recv()
+	w.must(refused(err, "watching BareMetalHosts"))
+}
