@@ -45,6 +45,8 @@ build: ## Build static binaries into bin/
 generate: $(call tool,$(BUF)) $(call tool,$(PROTOC_GEN_GO)) $(call tool,$(PROTOC_GEN_RPC)) $(call tool,$(CONTROLLER_GEN)) ## Regenerate gen/, deep copies and the CRDs
 	PATH="$(dir $(abspath $(word 2,$^))):$(dir $(abspath $(word 3,$^))):$$PATH" $< generate
 	$(word 4,$^) object crd paths=./controller/api/... output:crd:dir=deploy/chart/crds
+	$(word 4,$^) crd:maxDescLen=0,allowDangerousTypes=true paths=github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1 output:crd:dir=.tools/metal3
+	cp .tools/metal3/metal3.io_baremetalhosts.yaml e2e/internal/metal3/
 	go mod download github.com/openshift/api
 	go run ./deploy/internal/crdgen "$$(go list -m -f '{{.Dir}}' github.com/openshift/api)" deploy/chart/crds
 

@@ -99,6 +99,7 @@ func TestAdmission(t *testing.T) {
 		w.must(refused(w.Client.Create(w.Context(), w.raw("millwright.dev/v1alpha1", "Actuator", "a", spec), client.DryRunAll), want))
 	}
 	w.must(refused(w.Client.Create(w.Context(), w.raw("machine.openshift.io/v1beta1", "Machine", "m", unreadableTaint)), "timeAdded"))
+	w.must(refused(w.Client.Create(w.Context(), w.rawCheck("c", "selector: {}, nodeStartupTimeout: 0 minutes")), "nodeStartupTimeout"))
 }
 
 // OpenShift's CRDs admit this time, and Go's types cannot read it.
@@ -109,7 +110,7 @@ func TestUnreadableObjectStallsNothingElse(t *testing.T) {
 	machine := create(w, w.raw("machine.openshift.io/v1beta1", "Machine", "bad", unreadableTaint))
 	set := create(w, w.raw("machine.openshift.io/v1beta1", "MachineSet", "bad-set", "{selector: {}, template: {spec: "+unreadableTaint+"}}"))
 	create(w, &v1alpha1.Actuator{ObjectMeta: metav1.ObjectMeta{Name: "bad"}, Spec: v1alpha1.ActuatorSpec{Endpoint: "unix:///%zz\x7f"}})
-	w.event(machine, "FailedValidate", "2026-01-01t00:00:00z")
+	w.event(machine, "FailedValidate", "spec.taints: parsing time \"2026-01-01t00:00:00z")
 	w.event(set, "ReconcileError", "2026-01-01t00:00:00z")
 
 	// They reached this controller by a watch, and reach the next in a list.

@@ -77,7 +77,7 @@ func startOnOpenShiftCRDs() (*sandbox.Sandbox, error) {
 		return nil, fmt.Errorf("finding OpenShift's CRDs: %w", err)
 	}
 	var files []string
-	for _, kind := range []string{"machines-Default", "machinesets-Default"} {
+	for _, kind := range []string{"machines-Default", "machinesets-Default", "machinehealthchecks"} {
 		files = append(files, filepath.Join(strings.TrimSpace(string(dir)),
 			"machine/v1beta1/zz_generated.crd-manifests/0000_10_machine-api_01_"+kind+".crd.yaml"))
 	}

@@ -12,6 +12,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/millwright-dev/millwright/e2e/internal/scripted"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
@@ -108,8 +109,15 @@ func TestNoSequenceOfAnswersBreaksThePhaseRules(t *testing.T) {
 		w.machine(fmt.Sprint(i), c.spec)
 	}
 
+	flood, stop := context.WithCancel(t.Context())
+	defer stop()
+	go wait.UntilWithContext(flood, func(context.Context) {
+		for name := range games {
+			c.Nudge(w.ns, name)
+		}
+	}, 100*time.Millisecond)
+
 	machines := w.all(len(games), func(m *machinev1.Machine) error {
-		c.Nudge(w.ns, m.Name)
 		mu.Lock()
 		defer mu.Unlock()
 		g := games[m.Name]

@@ -43,9 +43,9 @@ func TestActuatorStatusShowsWhatItSays(t *testing.T) {
 	w.must(equal("calls of an undeclared capability", len(moved.Calls("Place")), 0))
 }
 
-// No other test on the shared sandbox has a default Actuator.
 func TestMachineWaitsForExactlyOneActuator(t *testing.T) {
-	w := shared(t)
+	w := private(t)
+	w.must(w.Client.DeleteAllOf(w.Context(), &v1alpha1.Actuator{})) // One of the sandbox's own is the default.
 	a, b := w.cloud(), w.cloud()
 	kind := w.name("kind")
 	serve := func(c *cloud, kinds ...string) {

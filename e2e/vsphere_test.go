@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"testing"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/vmware/govmomi/vim25/types"
@@ -57,6 +58,7 @@ func TestBurstOnASlowVCenterIsQueued(t *testing.T) {
 	w.must(w.NewProcess("millwright-actuator-vsphere", "--listen", w.Socket("vsphere"),
 		"--vcenter-ca-file", w.VCenter.CAFile(), "--max-clones", "20").Start())
 	release := w.VCenter.HoldClones()
+	check := w.check("short", startupTimeout(time.Second))
 	create(w, sandbox.MachineSet(w.ns, w.name("worker"), machines, w.VCenter.ProviderSpec()))
 
 	w.eventually(func() error {
@@ -69,6 +71,9 @@ func TestBurstOnASlowVCenterIsQueued(t *testing.T) {
 		}
 		return errors.Join(equal("the number queued", queued, machines-maxClones), cloned(w.VCenter, maxClones))
 	})
+	w.outlast(check, 3*time.Second, machines, 0)
+	w.must(equal("deletions", w.deletions(), 0))
+	w.delete(check) // On a busy machine, a Node can take longer than it allows.
 	release()
 	w.all(machines, inPhase(running))
 	stats := w.VCenter.Stats()

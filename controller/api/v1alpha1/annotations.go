@@ -12,8 +12,17 @@ const (
 	DrainTimeoutAnnotation = AnnotationPrefix + "drain-timeout"
 )
 
-// PlacementAnnotation is the controller's record of where a Machine's instance is.
-const PlacementAnnotation = AnnotationPrefix + "placement"
+// Annotations that are the controller's own records.
+const (
+	// PlacementAnnotation says where a Machine's instance is.
+	PlacementAnnotation = AnnotationPrefix + "placement"
+	// TemplateAnnotation is the digest of the set's template that a Machine was made from.
+	TemplateAnnotation = AnnotationPrefix + "template"
+	// RemediatedByAnnotation names the health check that is remediating a Machine, so that no other does.
+	RemediatedByAnnotation = AnnotationPrefix + "remediated-by"
+	// BrakeAnnotation is on a MachineSet while it replaces its Machines slowly.
+	BrakeAnnotation = AnnotationPrefix + "brake"
+)
 
 // Annotations of OpenShift's that its Go module does not define.
 const (
@@ -27,4 +36,15 @@ const (
 	LegacyDeleteMachineAnnotation = "machine.openshift.io/cluster-api-delete-machine"
 	// NodeMachineAnnotation holds namespace/name of its Machine, on a Node.
 	NodeMachineAnnotation = "machine.openshift.io/machine"
+	// PausedAnnotation, with any value, freezes a health check.
+	PausedAnnotation = "cluster.x-k8s.io/paused"
+	// RemediationStrategyAnnotation, on a health check, may be RemediationStrategyPowerCycle.
+	RemediationStrategyAnnotation = "machine.openshift.io/remediation-strategy"
+	// ExternalRemediationAnnotation asks for a Machine to be power-cycled.
+	ExternalRemediationAnnotation = "host.metal3.io/external-remediation"
+	// PoweredOffAnnotation is on a Machine from when a power cycle has fenced it.
+	PoweredOffAnnotation = "remediation.metal3.io/powered-off-for-remediation"
 )
+
+// RemediationStrategyPowerCycle works with any actuator that can set power, despite its name.
+const RemediationStrategyPowerCycle = "external-baremetal"

@@ -17,6 +17,11 @@ const (
 	ConditionInstanceDeleted = "InstanceDeleted"
 	// ConditionReconciled, on a MachineSet, is false while it cannot scale.
 	ConditionReconciled = "Reconciled"
+	// ConditionReplacingFreely, on a MachineSet, is false while its brake is on. Its
+	// reason is then ReasonInvalidConfiguration or ReasonNeverRan.
+	ConditionReplacingFreely = "ReplacingFreely"
+	// ConditionPowerCycled is on a Machine, and false, for as long as a power cycle lasts.
+	ConditionPowerCycled = "PowerCycled"
 )
 
 // Blockers that an actuator reports: one for each error code.
@@ -79,4 +84,19 @@ const (
 const (
 	ReasonInvalidSpec   = "InvalidSpec"
 	ReasonScalingFailed = "ScalingFailed"
+)
+
+// ReasonNeverRan means that a member was remediated before it had a Node.
+const ReasonNeverRan = "NeverRan"
+
+// ReasonAnotherCheckOverLimit is a reason of a health check's RemediationAllowed,
+// beside OpenShift's TooManyUnhealthy and ReasonInvalidSpec.
+const ReasonAnotherCheckOverLimit = "AnotherCheckOverLimit"
+
+// Reasons of PowerCycled, beside ReasonWaitingForNode and the blockers.
+const (
+	ReasonPoweringOff        = "PoweringOff"
+	ReasonPoweringOn         = "PoweringOn"
+	ReasonUnsupported        = "Unsupported"
+	ReasonPowerCycleTimedOut = "PowerCycleTimedOut"
 )

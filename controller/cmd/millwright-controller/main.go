@@ -1,9 +1,10 @@
-// Command millwright-controller keeps a cluster's Machines and MachineSets,
-// through the actuators that its Actuator objects name.
+// Command millwright-controller keeps a cluster's Machines, MachineSets and
+// MachineHealthChecks, through the actuators that its Actuator objects name.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -19,9 +20,11 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/internal/actuator"
 	"github.com/millwright-dev/millwright/controller/internal/drain"
+	"github.com/millwright-dev/millwright/controller/internal/healthcheck"
 	"github.com/millwright-dev/millwright/controller/internal/machine"
 	"github.com/millwright-dev/millwright/controller/internal/machineset"
 	"github.com/millwright-dev/millwright/controller/internal/manager"
+	"github.com/millwright-dev/millwright/controller/internal/powercycle"
 	"github.com/millwright-dev/millwright/controller/internal/secret"
 )
 
@@ -77,10 +80,11 @@ func run(ctx context.Context, options manager.Options, installation string) erro
 		return err
 	}
 	resolver := &actuator.Resolver{Cache: mgr.GetCache(), Pool: pool, Secrets: secrets, Installation: installation}
-	if err := machine.Setup(ctx, mgr, resolver, drain.New(core)); err != nil {
+	vetted, err := machine.Setup(ctx, mgr, resolver, drain.New(core))
+	if err != nil {
 		return err
 	}
-	if err := machineset.Setup(mgr); err != nil {
+	if err := errors.Join(machineset.Setup(mgr), healthcheck.Setup(mgr, vetted), powercycle.Setup(mgr, resolver, vetted)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

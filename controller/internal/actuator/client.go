@@ -58,6 +58,11 @@ func (c Client) Delete(ctx context.Context, m *actuatorv1.Machine) (*actuatorv1.
 	return c.checked(invoke(ctx, c, c.rpc.Delete, &actuatorv1.DeleteRequest{Machine: m}))
 }
 
+// SetPower takes the next step toward a power state.
+func (c Client) SetPower(ctx context.Context, m *actuatorv1.Machine, power actuatorv1.Power) (*actuatorv1.Instance, *Failure) {
+	return c.checked(invoke(ctx, c, c.rpc.SetPower, &actuatorv1.SetPowerRequest{Machine: m, Power: power}))
+}
+
 // Update converges a live instance on its providerSpec, and returns any warnings.
 func (c Client) Update(ctx context.Context, m *actuatorv1.Machine) ([]string, *Failure) {
 	resp, failure := invoke(ctx, c, c.rpc.Update, &actuatorv1.UpdateRequest{Machine: m})

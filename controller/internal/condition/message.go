@@ -9,6 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
+// MaxEventNote is the longest message that the API server takes in an event.
+const MaxEventNote = 1024
+
 // Clip shortens text to at most limit bytes of valid UTF-8.
 func Clip(text string, limit int) string {
 	if len(text) > limit {

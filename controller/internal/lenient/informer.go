@@ -10,6 +10,8 @@ import (
 	"errors"
 	"maps"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -26,7 +28,7 @@ import (
 // stored object can have it, and no marked object can be written back.
 const unreadable = "cannot be decoded"
 
-// Err says why an object from the cache holds nothing but its metadata. It is
+// Err says why an object from the cache has no spec, and perhaps no status. It is
 // nil for a whole one.
 func Err(obj client.Object) error {
 	if cause, ok := obj.GetAnnotations()[unreadable]; ok {
@@ -100,12 +102,31 @@ func (s source) decode(u *unstructured.Unstructured) client.Object {
 	if err == nil {
 		return obj
 	}
-	// The API server has decoded the metadata itself, so this cannot fail.
-	obj, _ = s.convert(map[string]any{"apiVersion": u.GetAPIVersion(), "kind": u.GetKind(), "metadata": u.Object["metadata"]})
-	annotations := map[string]string{unreadable: err.Error()}
+	cause := s.culprit(u.Object, func(part any) map[string]any { return part.(map[string]any) }) + ": " + err.Error()
+	kept := maps.Clone(u.Object)
+	delete(kept, "spec")
+	if obj, err = s.convert(kept); err != nil {
+		// The API server has decoded the metadata itself, so this cannot fail.
+		delete(kept, "status")
+		obj, _ = s.convert(kept)
+	}
+	annotations := map[string]string{unreadable: strings.TrimPrefix(cause, ".")}
 	maps.Copy(annotations, obj.GetAnnotations())
 	obj.SetAnnotations(annotations)
 	return obj
+}
+
+// culprit returns the path, below value, of the first field that does not decode
+// by itself. wrap makes a whole object that holds nothing but a part of value.
+func (s source) culprit(value any, wrap func(any) map[string]any) string {
+	fields, _ := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		only := func(part any) map[string]any { return wrap(map[string]any{name: part}) }
+		if _, err := s.convert(only(fields[name])); err != nil {
+			return "." + name + s.culprit(fields[name], only)
+		}
+	}
+	return ""
 }
 
 func (s source) convert(content map[string]any) (client.Object, error) {

@@ -26,9 +26,6 @@ const (
 	eventProviderSpecWarning = "ProviderSpecWarning"
 )
 
-// The API server refuses an event with a longer note.
-const maxEventNote = 1024
-
 // announce tells a person of each new obstacle in the status that was just stored.
 // Progress makes no event: the status has it, and each event is a write.
 func (p *pass) announce(ctx context.Context, before machinev1.MachineStatus) {
@@ -63,5 +60,5 @@ func failedOperation(m *machinev1.Machine) string {
 }
 
 func (r *reconciler) warn(m *machinev1.Machine, reason, message string) {
-	r.events.Eventf(m, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", condition.Clip(message, maxEventNote))
+	r.events.Eventf(m, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", condition.Clip(message, condition.MaxEventNote))
 }

@@ -26,8 +26,9 @@ const (
 // makes the controller ask again or wait longer.
 type memory struct {
 	uid types.UID
-	// woken is set by Watch events. All else belongs to the Machine's own passes.
-	woken atomic.Bool
+	// woken is set by Watch events, and vetted is read by health checks. All else
+	// belongs to the Machine's own passes.
+	woken, vetted atomic.Bool
 
 	// answer was given for question, and holds until next.
 	question question
@@ -121,6 +122,12 @@ func (ms *memories) of(m *machinev1.Machine, now time.Time) *memory {
 	}
 	ms.byKey.Store(key, mem)
 	return mem
+}
+
+// vetted reports whether a pass in this process has stored what it found out about a Machine.
+func (ms *memories) vetted(m *machinev1.Machine) bool {
+	mem, ok := ms.byKey.Load(client.ObjectKeyFromObject(m))
+	return ok && mem.(*memory).uid == m.UID && mem.(*memory).vetted.Load()
 }
 
 func (ms *memories) wake(key types.NamespacedName) {

@@ -18,7 +18,8 @@ const maxDescription = 200
 // The conditions that a Machine waits for, in the order that it does.
 var (
 	creationSteps = []machinev1.ConditionType{
-		v1alpha1.ConditionInstanceReconciled, v1alpha1.ConditionInstanceProvisioned, machinev1.InstanceExistsCondition, v1alpha1.ConditionNodeLinked,
+		v1alpha1.ConditionInstanceReconciled, v1alpha1.ConditionInstanceProvisioned, machinev1.InstanceExistsCondition,
+		v1alpha1.ConditionPowerCycled, v1alpha1.ConditionNodeLinked,
 	}
 	deletionSteps = []machinev1.ConditionType{
 		machinev1.MachineDrainable, machinev1.MachineDrained, machinev1.MachineTerminable, v1alpha1.ConditionInstanceDeleted,

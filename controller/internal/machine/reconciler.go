@@ -80,6 +80,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case err != nil:
 		return ctrl.Result{}, err
 	}
+	if a := p.facts.answer; a.instance != nil || a.failure != nil {
+		p.memory.vetted.Store(true)
+	}
 	return ctrl.Result{RequeueAfter: p.again}, nil
 }
 

@@ -31,8 +31,9 @@ const (
 	bySecret     = "secret"
 )
 
-// Setup adds the Machine controller to a manager.
-func Setup(ctx context.Context, mgr ctrl.Manager, resolver *actuator.Resolver, drainer *drain.Drainer) error {
+// Setup adds the Machine controller to a manager. The function that it returns
+// reports whether a Machine's status has been brought up to date since start-up.
+func Setup(ctx context.Context, mgr ctrl.Manager, resolver *actuator.Resolver, drainer *drain.Drainer) (vetted func(*machinev1.Machine) bool, _ error) {
 	r := &reconciler{
 		client: mgr.GetClient(), cache: mgr.GetCache(), events: mgr.GetEventRecorder("millwright.dev/machine"),
 		resolver: resolver, drainer: drainer,
@@ -45,9 +46,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, resolver *actuator.Resolver, d
 		index(ctx, mgr, &corev1.Node{}, byAddress, linkAddress),
 	)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return ctrl.NewControllerManagedBy(mgr).
+	return r.memories.vetted, ctrl.NewControllerManagedBy(mgr).
 		For(&machinev1.Machine{}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.machinesOfNode), builder.WithPredicates(node.Changed)).
 		WatchesMetadata(secret.Metadata(), handler.EnqueueRequestsFromMapFunc(r.machinesOfSecret)).

@@ -18,7 +18,12 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/lenient"
 )
 
-const retryScalingAfter = 5 * time.Second
+const (
+	retryScalingAfter = 5 * time.Second
+
+	eventReconcileError = "ReconcileError"
+	eventBrakeOn        = "ReplacementSlowed"
+)
 
 type reconciler struct {
 	client client.Client
@@ -33,7 +38,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if err := lenient.Err(set); err != nil {
-		r.warn(set, err.Error())
+		r.warn(set, eventReconcileError, err.Error())
 		return ctrl.Result{}, nil
 	}
 	if owner := set.Status.AuthoritativeAPI; set.DeletionTimestamp != nil || owner != "" && owner != machinev1.MachineAuthorityMachineAPI {
@@ -67,17 +72,26 @@ func (r *reconciler) sync(ctx context.Context, set *machinev1.MachineSet) (machi
 	}
 	again := count(&status, set, members, time.Now())
 
+	b, err := r.reviewBrake(ctx, set, members)
+	if err == nil && !settled(set, members) {
+		err = r.scale(ctx, set, selector, members, b)
+	}
+	if apierrors.IsConflict(err) {
+		return status, 0, err
+	}
 	reconciled := condition.True(v1alpha1.ConditionReconciled)
-	if !settled(set, members) {
-		if err := r.scale(ctx, set, selector, members); apierrors.IsConflict(err) {
-			return status, 0, err
-		} else if err != nil {
-			reconciled = condition.Blocked(v1alpha1.ConditionReconciled, v1alpha1.ReasonScalingFailed, err.Error())
-		}
+	if err != nil {
+		reconciled = condition.Blocked(v1alpha1.ConditionReconciled, v1alpha1.ReasonScalingFailed, err.Error())
+	}
+	if err != nil || !settled(set, members) {
 		// Whatever was written wakes the set again; this is for what was not.
 		again = retryScalingAfter
+		if b != nil && time.Until(b.Next.Time) > 0 {
+			again = min(again, time.Until(b.Next.Time)+time.Millisecond)
+		}
 	}
 	condition.Set(&status.Conditions, reconciled, time.Now())
+	condition.Set(&status.Conditions, brakeCondition(b), time.Now())
 	return status, again, nil
 }
 
@@ -85,17 +99,19 @@ func (r *reconciler) writeStatus(ctx context.Context, set *machinev1.MachineSet,
 	if equality.Semantic.DeepEqual(set.Status, status) {
 		return nil
 	}
-	before := condition.Get(set.Status.Conditions, v1alpha1.ConditionReconciled)
+	before := set.Status.Conditions
 	set.Status = status
 	if err := r.client.Status().Update(ctx, set); err != nil {
 		return err
 	}
-	if c := condition.Get(status.Conditions, v1alpha1.ConditionReconciled); c.Status == corev1.ConditionFalse && c.Reason != before.Reason {
-		r.warn(set, c.Message)
+	for t, reason := range map[machinev1.ConditionType]string{v1alpha1.ConditionReconciled: eventReconcileError, v1alpha1.ConditionReplacingFreely: eventBrakeOn} {
+		if c := condition.Get(status.Conditions, t); c.Status == corev1.ConditionFalse && c.Reason != condition.Get(before, t).Reason {
+			r.warn(set, reason, c.Message)
+		}
 	}
 	return nil
 }
 
-func (r *reconciler) warn(set *machinev1.MachineSet, message string) {
-	r.events.Eventf(set, nil, corev1.EventTypeWarning, "ReconcileError", "Reconcile", "%s", condition.Clip(message, 1024))
+func (r *reconciler) warn(set *machinev1.MachineSet, reason, message string) {
+	r.events.Eventf(set, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", condition.Clip(message, condition.MaxEventNote))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/brake"
 	"github.com/millwright-dev/millwright/controller/internal/condition"
 )
 
@@ -30,18 +33,20 @@ var (
 // scale adopts, creates and deletes. It goes by the API server and not the
 // cache, which may lack the set's own last writes, or the mark that the
 // autoscaler put on its victim a moment ago.
-func (r *reconciler) scale(ctx context.Context, set *machinev1.MachineSet, selector labels.Selector, cached []member) error {
+func (r *reconciler) scale(ctx context.Context, set *machinev1.MachineSet, selector labels.Selector, cached []member, b *brake.Brake) error {
 	members, err := r.liveMembers(ctx, set, selector, cached)
 	if err != nil {
 		return fmt.Errorf("listing Machines: %w", err)
 	}
-	// Read after the members: a collector that orphans or deletes them has marked the set first.
+	// Read after the members: a collector that orphans or deletes them has marked the set
+	// first, and so has a health check that engages the brake.
 	current := &metav1.PartialObjectMetadata{}
 	current.SetGroupVersionKind(setKind)
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(set), current); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if current.UID != set.UID || current.Generation != set.Generation || current.DeletionTimestamp != nil {
+	if current.UID != set.UID || current.Generation != set.Generation || current.DeletionTimestamp != nil ||
+		current.Annotations[v1alpha1.BrakeAnnotation] != set.Annotations[v1alpha1.BrakeAnnotation] {
 		return nil // The news is on its way to the cache, and will wake the set.
 	}
 
@@ -54,7 +59,13 @@ func (r *reconciler) scale(ctx context.Context, set *machinev1.MachineSet, selec
 	}
 	surplus := len(members) - replicas(set)
 	if surplus < 0 {
-		return inParallel(min(-surplus, maxPerPass), func(int) error { return r.create(ctx, set) })
+		admitted := b.Admit(min(-surplus, maxPerPass), replicas(set), time.Now())
+		if b != nil {
+			if err := brake.Store(ctx, r.client, set, b); err != nil {
+				return err
+			}
+		}
+		return inParallel(admitted, func(int) error { return r.create(ctx, set) })
 	}
 	slices.SortFunc(members, deletionOrder(set))
 	return inParallel(min(surplus, maxPerPass), func(i int) error { return r.delete(ctx, members[i]) })
@@ -100,7 +111,8 @@ func (r *reconciler) create(ctx context.Context, set *machinev1.MachineSet) erro
 	err := r.client.Create(ctx, &machinev1.Machine{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: set.Namespace, GenerateName: set.Name + "-",
-			Labels: template.Labels, Annotations: template.Annotations,
+			Labels:          template.Labels,
+			Annotations:     labels.Merge(template.Annotations, labels.Set{v1alpha1.TemplateAnnotation: brake.Digest(set)}),
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, setKind)},
 		},
 		Spec: template.Spec,

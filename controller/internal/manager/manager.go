@@ -113,9 +113,10 @@ func (o *Options) caching(config *rest.Config) (cache.Options, error) {
 	}
 	options := cache.Options{
 		NewInformer: lenient.Kinds{
-			reflect.TypeFor[machinev1.Machine]():    inNamespace("machines"),
-			reflect.TypeFor[machinev1.MachineSet](): inNamespace("machinesets"),
-			reflect.TypeFor[v1alpha1.Actuator]():    raw.Resource(v1alpha1.GroupVersion.WithResource("actuators")),
+			reflect.TypeFor[machinev1.Machine]():            inNamespace("machines"),
+			reflect.TypeFor[machinev1.MachineSet]():         inNamespace("machinesets"),
+			reflect.TypeFor[machinev1.MachineHealthCheck](): inNamespace("machinehealthchecks"),
+			reflect.TypeFor[v1alpha1.Actuator]():            raw.Resource(v1alpha1.GroupVersion.WithResource("actuators")),
 		}.NewInformer,
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Node{}:    {Transform: node.Slim},

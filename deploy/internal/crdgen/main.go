@@ -35,6 +35,7 @@ const machineAPI = "machine/v1beta1/zz_generated.crd-manifests/0000_10_machine-a
 var kinds = map[string]func(*version){
 	machineAPI + "machines-Default.crd.yaml":    machine,
 	machineAPI + "machinesets-Default.crd.yaml": machineSet,
+	machineAPI + "machinehealthchecks.crd.yaml": healthCheck,
 }
 
 func main() {

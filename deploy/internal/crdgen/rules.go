@@ -66,6 +66,20 @@ func machineSet(v *version) {
 		"selector.matchExpressions does not match template.metadata.labels"))
 }
 
+func healthCheck(v *version) {
+	v.AdditionalPrinterColumns = append(v.AdditionalPrinterColumns,
+		column{Name: "Allowed", Type: "string", JSONPath: `.status.conditions[?(@.type=="RemediationAllowed")].status`},
+		column{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"})
+
+	// Upstream's patterns admit "0 minutes", and durations that overflow.
+	root := v.Schema.OpenAPIV3Schema
+	edit(root, "spec.unhealthyConditions", atMost(64))
+	for _, path := range []string{"spec.nodeStartupTimeout", "spec.unhealthyConditions.*.timeout"} {
+		edit(root, path, atMost(32))
+		edit(root, path, rule("duration(self) >= duration('0s')", "must be a duration such as 10m"))
+	}
+}
+
 func rule(expression, message string) func(*schema) {
 	return func(s *schema) {
 		s.XValidations = append(s.XValidations, apiextensionsv1.ValidationRule{Rule: expression, Message: message})

@@ -27,6 +27,8 @@ var scenes = []scene{
 	{"A MachineSet of three becomes three Running Machines", (*stage).threeMachines},
 	{"A Machine names a template that does not exist", (*stage).missingTemplate},
 	{"Scale to zero", (*stage).scaleToZero},
+	{"A bare-metal install takes five times a health check's nodeStartupTimeout", (*stage).slowHost},
+	{"A health check is created over one Machine that is already unhealthy", (*stage).checkWithNoHealthyMachine},
 }
 
 // stage is where scenes are played.

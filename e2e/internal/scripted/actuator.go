@@ -133,8 +133,11 @@ func (a *Actuator) answer(ctx context.Context, call Call) (*actuatorv1.Instance,
 	defer a.mu.Unlock()
 	uid := call.Machine.GetOwner().GetUid()
 	switch call.Method {
-	case "Create":
+	case "Create", "PowerOn":
 		a.instances[uid] = Provisioned(call.Machine)
+	case "PowerOff":
+		a.instances[uid] = Provisioned(call.Machine)
+		a.instances[uid].Power = actuatorv1.Power_POWER_OFF
 	case "Delete":
 		delete(a.instances, uid)
 	}

@@ -41,6 +41,16 @@ func (a *Actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) (*
 	return &actuatorv1.UpdateResponse{}, err
 }
 
+// SetPower switches at once. The method in its Call is "PowerOn" or "PowerOff".
+func (a *Actuator) SetPower(ctx context.Context, req *actuatorv1.SetPowerRequest) (*actuatorv1.SetPowerResponse, error) {
+	method := "PowerOn"
+	if req.GetPower() == actuatorv1.Power_POWER_OFF {
+		method = "PowerOff"
+	}
+	in, err := a.answer(ctx, Call{Method: method, Machine: req.GetMachine()})
+	return &actuatorv1.SetPowerResponse{Instance: in}, err
+}
+
 // Watch sends the marker, and then what Nudge asks for.
 func (a *Actuator) Watch(_ *actuatorv1.WatchRequest, out actuatorv1.ActuatorService_WatchServer) error {
 	err := out.Send(&actuatorv1.WatchResponse{Event: &actuatorv1.WatchResponse_Synced_{Synced: &actuatorv1.WatchResponse_Synced{}}})

@@ -229,7 +229,10 @@ type Instance struct {
 	PollAfter *durationpb.Duration `protobuf:"bytes,12,opt,name=poll_after,json=pollAfter,proto3" json:"poll_after,omitempty"`
 	// An opaque name for the account and region, or the server, that answered.
 	// The controller holds one Watch per scope. Set it when absent, too.
-	Scope         string `protobuf:"bytes,13,opt,name=scope,proto3" json:"scope,omitempty"`
+	Scope string `protobuf:"bytes,13,opt,name=scope,proto3" json:"scope,omitempty"`
+	// Set if someone else installed the instance, and Create could not make it
+	// again. A power cycle that fails then does not end in deletion.
+	Irreplaceable bool `protobuf:"varint,14,opt,name=irreplaceable,proto3" json:"irreplaceable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -353,6 +356,13 @@ func (x *Instance) GetScope() string {
 		return x.Scope
 	}
 	return ""
+}
+
+func (x *Instance) GetIrreplaceable() bool {
+	if x != nil {
+		return x.Irreplaceable
+	}
+	return false
 }
 
 // Progress tells a person how far slow work has come.
@@ -493,7 +503,7 @@ var File_millwright_actuator_v1_instance_proto protoreflect.FileDescriptor
 
 const file_millwright_actuator_v1_instance_proto_rawDesc = "" +
 	"\n" +
-	"%millwright/actuator/v1/instance.proto\x12\x16millwright.actuator.v1\x1a\x1egoogle/protobuf/duration.proto\x1a$millwright/actuator/v1/machine.proto\"\xaa\a\n" +
+	"%millwright/actuator/v1/instance.proto\x12\x16millwright.actuator.v1\x1a\x1egoogle/protobuf/duration.proto\x1a$millwright/actuator/v1/machine.proto\"\xd0\a\n" +
 	"\bInstance\x12;\n" +
 	"\x05state\x18\x01 \x01(\x0e2%.millwright.actuator.v1.InstanceStateR\x05state\x123\n" +
 	"\x05power\x18\x02 \x01(\x0e2\x1d.millwright.actuator.v1.PowerR\x05power\x12\x1f\n" +
@@ -512,7 +522,8 @@ const file_millwright_actuator_v1_instance_proto_rawDesc = "" +
 	"\x0fprovider_status\x18\v \x01(\fH\x00R\x0eproviderStatus\x88\x01\x01\x128\n" +
 	"\n" +
 	"poll_after\x18\f \x01(\v2\x19.google.protobuf.DurationR\tpollAfter\x12\x14\n" +
-	"\x05scope\x18\r \x01(\tR\x05scope\x1a9\n" +
+	"\x05scope\x18\r \x01(\tR\x05scope\x12$\n" +
+	"\rirreplaceable\x18\x0e \x01(\bR\rirreplaceable\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
