@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+
+	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 )
 
 // worst times each round, and reports the slowest beside the mean. setUp is not
@@ -78,4 +81,28 @@ func BenchmarkHealing(b *testing.B) {
 			w.gone(m)
 		})
 	}
+}
+
+func BenchmarkHostStageToMachine(b *testing.B) {
+	w := metalWorld{enter(b, ours)}
+	h := w.host("h", metal3.Host{InstallTime: time.Hour})
+	m := w.machine("m", metal3.ProviderSpec())
+	await(w.world, m, showing("is provisioning"))
+	w.mark(h, metal3v1.PausedAnnotation)
+	worst(b, func(round string) func() {
+		return func() {
+			w.report(h, func(s *metal3v1.BareMetalHostStatus) {
+				s.Provisioning.State = metal3v1.ProvisioningState("stage " + round)
+			})
+			await(w.world, m, showing("stage "+round))
+		}
+	})
+}
+
+func BenchmarkNewCheckToStatus(b *testing.B) {
+	w := enter(b, ours)
+	w.machine("m", nil)
+	worst(b, func(round string) func() {
+		return func() { await(w, w.check(round), sees(1, 0)) }
+	})
 }

@@ -77,7 +77,7 @@ func TestCorrectedTemplateReplacesFailedMembers(t *testing.T) {
 		good, bad := w.cloud(), w.cloud()
 		bad.Play(always("Create", nil, coded(invalidConfig, "no such image")))
 		// One member was not made by the set, as after a takeover.
-		w.machine("inherited", bad.spec, inSet("set"))
+		w.machine("inherited", bad.spec, inSet)
 		set := create(w, sandbox.MachineSet(w.ns, "set", 2, bad.spec))
 		w.all(2, inPhase(failed))
 		await(w, set, braked(v1alpha1.ReasonInvalidConfiguration, "no such image"))
@@ -107,6 +107,16 @@ func TestMemberThatRunsLiftsTheBrake(t *testing.T) {
 	await(w, set, counts(3, 1, 1), unbraked)
 }
 
+func TestRefusedDeletionDoesNotEngageTheBrake(t *testing.T) {
+	w := private(t)
+	w.Tap.Refuse(func(write sandbox.Write) bool { return write.Method == http.MethodDelete })
+	set := create(w, sandbox.MachineSet(w.ns, "set", 1, w.cloud().spec))
+	m := &w.all(1, inPhase(provisioned))[0]
+	w.check("check", startupTimeout(time.Millisecond))
+	w.event(m, "MachineDeletionFailed", "refused by the tap")
+	w.must(holding(w, set, unbraked)())
+}
+
 func TestScaleDownsAndReclaimsDoNotEngageTheBrake(t *testing.T) {
 	w := shared(t)
 	c := w.cloud()
@@ -116,7 +126,7 @@ func TestScaleDownsAndReclaimsDoNotEngageTheBrake(t *testing.T) {
 	w.scale(set, 2)
 	members := w.all(2)
 	w.setReady(w.join(&members[0]), corev1.ConditionUnknown)
-	c.Play(func(ctx context.Context, call scripted.Call) (*actuatorv1.Instance, error) {
+	c.Play(func(_ context.Context, call scripted.Call) (*actuatorv1.Instance, error) {
 		if call.Machine.GetOwner().GetName() == members[1].Name {
 			return scripted.In(stateAbsent), nil
 		}

@@ -253,6 +253,10 @@ func TestRemediationTemplate(t *testing.T) {
 
 	w.setReady(n, corev1.ConditionTrue)
 	w.gone(w.raw("example.com/v1", "Repair", m.Name, "{}"))
+
+	// The other controller may well delete a Machine that never ran.
+	change(w, check, func() { startupTimeout(time.Millisecond)(check) })
+	await(w, create(w, sandbox.MachineSet(w.ns, "set", 1, m.Spec.ProviderSpec.Value)), braked(v1alpha1.ReasonNeverRan, ""))
 	await(w, m, func(m *machinev1.Machine) error {
 		return equal("the holder", m.Annotations[v1alpha1.RemediatedByAnnotation], "")
 	})

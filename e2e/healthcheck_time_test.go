@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,7 +78,6 @@ func TestOnlyWorkUnderWayRunsOutOfTime(t *testing.T) {
 	w.rack(metal3.Host{Name: w.name("host"), FailInstall: true})
 	stuck := w.machine("stuck", metal3.ProviderSpec(), owned)
 	await(w, stuck, showing("disk not found"))
-	began := since(stuck, machinev1.InstanceExistsCondition)
 
 	// With nodeStartupTimeout 0, neither clock runs.
 	check := w.check("check", startupTimeout(0))
@@ -97,8 +97,12 @@ func TestOnlyWorkUnderWayRunsOutOfTime(t *testing.T) {
 
 	w.must(w.BareMetal.Start())
 	w.event(stuck, "MachineDeleted", "and the limit is 3s")
-	w.must(expect(w.deletedAt(stuck).Sub(began) >= limit, "it was remediated early"))
 	w.gone(stuck)
+
+	next := w.machine("next", metal3.ProviderSpec(), owned)
+	await(w, next, isTrue(machinev1.InstanceExistsCondition))
+	w.must(expect(w.deletedAt(next).Sub(since(next, machinev1.InstanceExistsCondition)) >= limit, "it was remediated early"))
+	w.gone(next)
 	w.outlast(check, limit+time.Second, 1, 0)
 	w.must(expect(w.exists(hostless), "a Machine that waits for a host was remediated"))
 }
@@ -150,4 +154,17 @@ func TestNodeThatJoinedWhileTheControllerWasDownCounts(t *testing.T) {
 	close(release)
 	await(w, check, sees(1, 1))
 	w.must(equal("deletions", w.deletions(), 0))
+}
+
+func TestHostInTheOperatorsQueueIsQueued(t *testing.T) {
+	w := metalWorld{shared(t)}
+	h := w.host("h", metal3.Host{InstallTime: time.Hour})
+	m := w.machine("m", metal3.ProviderSpec())
+	await(w.world, m, showing("is provisioning"))
+	w.mark(h, metal3v1.PausedAnnotation)
+	w.report(h, func(s *metal3v1.BareMetalHostStatus) {
+		s.Provisioning.State, s.OperationalStatus = metal3v1.StateAvailable, metal3v1.OperationalStatusDelayed
+	})
+	await(w.world, m, isFalse(v1alpha1.ConditionInstanceProvisioned, v1alpha1.ReasonQueued, h.Name),
+		isFalse(machinev1.InstanceExistsCondition, machinev1.InstanceNotCreatedReason, ""))
 }

@@ -37,9 +37,8 @@ func ownedBy(set *machinev1.MachineSet) func(*machinev1.Machine) error {
 	}
 }
 
-func inSet(name string) func(*machinev1.Machine) {
-	return func(m *machinev1.Machine) { m.Labels[sandbox.SetLabel] = name }
-}
+// inSet makes a Machine match the set named "set".
+func inSet(m *machinev1.Machine) { m.Labels[sandbox.SetLabel] = "set" }
 
 func (w *world) scale(set *machinev1.MachineSet, replicas int) {
 	w.Helper()
@@ -58,15 +57,14 @@ func TestScaleDownOrder(t *testing.T) {
 			w := shared(t)
 			c, bad := w.cloud(), w.cloud()
 			bad.Play(always("Create", nil, coded(invalidConfig, "no")))
-			member := inSet("set")
-			old, _ := w.running(c, "old", member)
+			old, _ := w.running(c, "old", inSet)
 			w.outlive(old)
-			nodeless := w.machine("nodeless", c.spec, member)
-			await(w, w.machine("failed", bad.spec, member), inPhase(failed))
-			marked, _ := w.running(c, "marked", member)
+			nodeless := w.machine("nodeless", c.spec, inSet)
+			await(w, w.machine("failed", bad.spec, inSet), inPhase(failed))
+			marked, _ := w.running(c, "marked", inSet)
 			w.annotate(marked, map[bool]string{true: v1alpha1.DeleteMachineAnnotation, false: v1alpha1.LegacyDeleteMachineAnnotation}[len(policy) > 0], "yes")
 			w.outlive(nodeless)
-			young, _ := w.running(c, "young", member)
+			young, _ := w.running(c, "young", inSet)
 			w.annotate(young, v1alpha1.DeleteMachineAnnotation, "") // An empty value is no mark.
 
 			set := sandbox.MachineSet(w.ns, "set", 5, c.spec)
@@ -124,8 +122,8 @@ func TestLaggingCacheNeverMakesTooManyOrTooFew(t *testing.T) {
 func TestMembership(t *testing.T) {
 	onBothCRDs(t, func(w *world) {
 		c := w.cloud()
-		orphan := w.machine("orphan", c.spec, inSet("set"))
-		foreign := w.machine("foreign", c.spec, inSet("set"), func(m *machinev1.Machine) {
+		orphan := w.machine("orphan", c.spec, inSet)
+		foreign := w.machine("foreign", c.spec, inSet, func(m *machinev1.Machine) {
 			m.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Other", Name: "o", UID: "1", Controller: new(true)}}
 		})
 		set := sandbox.MachineSet(w.ns, "set", 1, c.spec)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -136,4 +137,28 @@ func TestPowerCycleThatFailsDeletesOnlyWhatCanBeReplaced(t *testing.T) {
 	for why, m := range kept {
 		await(w, m, inPhase(running), isFalse(v1alpha1.ConditionPowerCycled, v1alpha1.ReasonPowerCycleTimedOut, why))
 	}
+}
+
+func TestPowerCycleDeletesNothingWithoutCause(t *testing.T) {
+	w := shared(t)
+	c := w.cloud(withPower)
+	m, n := w.running(c, "a", owned)
+	check := w.check("cycle", byPowerCycle, startupTimeout(2*time.Second))
+
+	// No clock runs until the actuator has taken the power-on.
+	c.Play(always("PowerOn", nil, coded(transient, "the BMC does not answer")))
+	w.setReady(n, corev1.ConditionUnknown)
+	await(w, m, showing("the BMC does not answer"))
+	w.must(equal("the deadline", m.Annotations["remediation.metal3.io/power-on-will-timeout-at"], ""))
+
+	// It runs out under a paused check, with the power still unknown.
+	change(w, check, func() { check.Annotations[v1alpha1.PausedAnnotation] = "" })
+	c.Play(always("PowerOn", scripted.In(stateProvisioning), nil))
+	w.called(c, "PowerOn", 7)
+	await(w, m, inPhase(running), isFalse(v1alpha1.ConditionPowerCycled, v1alpha1.ReasonPoweringOn, ""))
+	create(w, sandbox.Host{Name: n.Name, ProviderID: n.Spec.ProviderID}.Node(corev1.ConditionTrue))
+	await(w, m, func(m *machinev1.Machine) error {
+		return expect(contains(fmt.Sprint(m.Status.Conditions), v1alpha1.ConditionPowerCycled) != nil, "the cycle goes on")
+	})
+	w.must(equal("deletions", w.deletions(), 0))
 }

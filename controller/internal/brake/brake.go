@@ -126,20 +126,34 @@ func (b *Brake) Admit(lacking, replicas int, now time.Time) int {
 	return admitted
 }
 
-// Delete remediates a Machine by deleting the very version that was judged. If
-// it never ran, its set's brake goes on first: the set may never see it fail.
-func Delete(ctx context.Context, c client.Client, m *machinev1.Machine, cause string) error {
+// Strike engages the brake of a Machine's set, if the Machine is about to be
+// remediated without ever having run. The set may never see it fail.
+func Strike(ctx context.Context, c client.Client, m *machinev1.Machine, cause string) error {
 	// A vanished instance, a spot reclaim say, is no fault of the template.
 	neverRan := m.Status.NodeRef == nil && ptr.Deref(m.Status.ErrorReason, "") != v1alpha1.ReasonInstanceMissing
-	if owner := metav1.GetControllerOf(m); neverRan && owner != nil && owner.Kind == "MachineSet" {
-		set := &machinev1.MachineSet{}
-		err := c.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: owner.Name}, set)
-		if err == nil && set.UID == owner.UID && lenient.Err(set) == nil && !Outdated(set, Digest(set), m) {
-			err = Store(ctx, c, set, Engage(Of(set), set, m, cause, time.Now()))
+	owner := metav1.GetControllerOf(m)
+	if !neverRan || owner == nil || owner.Kind != "MachineSet" {
+		return nil
+	}
+	set := &machinev1.MachineSet{}
+	err := c.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: owner.Name}, set)
+	if err == nil && set.UID == owner.UID && lenient.Err(set) == nil && !Outdated(set, Digest(set), m) {
+		err = Store(ctx, c, set, Engage(Of(set), set, m, cause, time.Now()))
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// Delete remediates a Machine by deleting the very version that was judged.
+func Delete(ctx context.Context, c client.Client, m *machinev1.Machine, cause string) error {
+	judged := client.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion}
+	if m.Status.NodeRef == nil {
+		// The brake must be on before the Machine goes, but not for a deletion that is refused.
+		if err := c.Delete(ctx, m.DeepCopy(), judged, client.DryRunAll, client.DisableReadYourWritesConsistency); err != nil {
+			return err
 		}
-		if client.IgnoreNotFound(err) != nil {
+		if err := Strike(ctx, c, m, cause); err != nil {
 			return err
 		}
 	}
-	return c.Delete(ctx, m.DeepCopy(), client.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion})
+	return c.Delete(ctx, m.DeepCopy(), judged)
 }

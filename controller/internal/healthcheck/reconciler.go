@@ -62,8 +62,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	defer r.said.Store(req.NamespacedName, p.says)
 
+	if p.invalid == nil {
+		err = p.act(ctx)
+	}
 	// The status is written whatever came of remediation.
-	if err := errors.Join(p.act(ctx), p.writeStatus(ctx)); apierrors.IsConflict(err) {
+	if err := errors.Join(err, p.writeStatus(ctx)); apierrors.IsConflict(err) {
 		return ctrl.Result{RequeueAfter: gather}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err

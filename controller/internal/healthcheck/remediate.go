@@ -21,9 +21,6 @@ import (
 // act remediates the targets that are due, and lets go of those that have
 // recovered. Every write holds only for the version of the Machine that was judged.
 func (p *pass) act(ctx context.Context) error {
-	if p.invalid != nil {
-		return nil
-	}
 	template := p.loadTemplate(ctx)
 	var errs []error
 	for i, t := range p.targets {

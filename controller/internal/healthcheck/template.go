@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/brake"
 	"github.com/millwright-dev/millwright/controller/internal/condition"
 )
 
@@ -77,6 +78,9 @@ func (p *pass) request(ctx context.Context, t target, cause string, from templat
 		return nil
 	}
 	if !p.holds(t) {
+		if err := brake.Strike(ctx, p.client, t.Machine, cause); err != nil {
+			return err
+		}
 		err := p.annotate(ctx, t, func(m *metav1.ObjectMeta) {
 			metav1.SetMetaDataAnnotation(m, v1alpha1.RemediatedByAnnotation, p.check.Name)
 		})

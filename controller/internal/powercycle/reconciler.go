@@ -79,8 +79,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.client.Get(ctx, req.NamespacedName, m); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if !cycling(m) || m.DeletionTimestamp != nil || ptr.Deref(m.Status.Phase, "") == machinev1.PhaseFailed || lenient.Err(m) != nil {
+	if !cycling(m) || m.DeletionTimestamp != nil || ptr.Deref(m.Status.Phase, "") == machinev1.PhaseFailed {
 		return ctrl.Result{}, nil
+	}
+	if err := lenient.Err(m); err != nil {
+		return ctrl.Result{}, err
 	}
 	c := &cycle{reconciler: r, machine: m, again: poll}
 	if err := c.step(ctx); err != nil && !apierrors.IsConflict(err) {

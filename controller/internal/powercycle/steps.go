@@ -8,6 +8,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
@@ -73,26 +74,7 @@ func (c *cycle) fence(ctx context.Context, t *actuator.Target) error {
 		// A kubelet cannot register again while a finalizer holds its old Node.
 		return c.waitFor(ctx, v1alpha1.ReasonPoweringOff, fmt.Sprintf("power cycle: the power is off; deleting Node %s", n.Name))
 	}
-	timeout, err := c.timeout(ctx)
-	if err != nil {
-		return err
-	}
-	return c.edit(ctx, func(m *machinev1.Machine) {
-		m.Annotations[v1alpha1.PoweredOffAnnotation] = ""
-		if timeout > 0 {
-			m.Annotations[timeoutAnnotation] = time.Now().Add(timeout + time.Second).UTC().Format(time.RFC3339)
-		}
-	})
-}
-
-// timeout is the nodeStartupTimeout of the check that asked for the cycle.
-func (c *cycle) timeout(ctx context.Context) (time.Duration, error) {
-	check := &machinev1.MachineHealthCheck{}
-	err := c.cache.Get(ctx, client.ObjectKey{Namespace: c.machine.Namespace, Name: c.machine.Annotations[v1alpha1.RemediatedByAnnotation]}, check)
-	if check.Spec.NodeStartupTimeout == nil {
-		return defaultTimeout, client.IgnoreNotFound(err)
-	}
-	return check.Spec.NodeStartupTimeout.Duration, nil
+	return c.edit(ctx, func(m *machinev1.Machine) { m.Annotations[v1alpha1.PoweredOffAnnotation] = "" })
 }
 
 // revive switches the power on, and waits for the Node unless the request was withdrawn.
@@ -109,19 +91,46 @@ func (c *cycle) revive(ctx context.Context, t *actuator.Target, requested bool) 
 		return err
 	}
 
+	// A Ready Node is proof of power, even if the actuator cannot tell.
 	on := instance.GetPower() == actuatorv1.Power_POWER_ON
-	deadline, unset := time.Parse(time.RFC3339, c.machine.Annotations[timeoutAnnotation])
-	switch {
-	case on && (!requested || n != nil && node.IsReady(n)):
+	if n != nil && node.IsReady(n) && (requested || has(c.machine, v1alpha1.PoweredOffAnnotation)) || on && !requested {
 		return c.finish(ctx)
-	// A Node that is back, but that the Machine controller has yet to link, gets its chance.
-	case requested && unset == nil && time.Now().After(deadline) && c.vetted(c.machine):
-		return c.giveUp(ctx, instance)
-	case on:
-		return c.waitFor(ctx, v1alpha1.ReasonWaitingForNode, "power cycle: waiting for the Node to come back")
-	default:
-		return c.waitFor(ctx, v1alpha1.ReasonPoweringOn, "power cycle: switching on")
 	}
+	if requested {
+		if late, err := c.overdue(ctx); err != nil {
+			return err
+		} else if late {
+			return c.giveUp(ctx, instance)
+		}
+	}
+	if on {
+		return c.waitFor(ctx, v1alpha1.ReasonWaitingForNode, "power cycle: waiting for the Node to come back")
+	}
+	return c.waitFor(ctx, v1alpha1.ReasonPoweringOn, "power cycle: switching on")
+}
+
+// overdue starts the clock, now that the actuator has taken the power-on, and
+// reports whether it has run out and the check that asked would still act.
+func (c *cycle) overdue(ctx context.Context) (bool, error) {
+	check := &machinev1.MachineHealthCheck{}
+	key := client.ObjectKey{Namespace: c.machine.Namespace, Name: c.machine.Annotations[v1alpha1.RemediatedByAnnotation]}
+	if err := c.cache.Get(ctx, key, check); client.IgnoreNotFound(err) != nil {
+		return false, err
+	}
+	timeout := ptr.Deref(check.Spec.NodeStartupTimeout, metav1.Duration{Duration: defaultTimeout}).Duration
+	if timeout <= 0 {
+		return false, nil
+	}
+	deadline, err := time.Parse(time.RFC3339, c.machine.Annotations[timeoutAnnotation])
+	if err != nil {
+		return false, c.edit(ctx, func(m *machinev1.Machine) {
+			m.Annotations[timeoutAnnotation] = time.Now().Add(timeout + time.Second).UTC().Format(time.RFC3339)
+		})
+	}
+	_, paused := check.Annotations[v1alpha1.PausedAnnotation]
+	restricted := condition.Get(check.Status.Conditions, machinev1.RemediationAllowedCondition).Status == corev1.ConditionFalse
+	// After a restart, the Node may be back and only waiting to be linked.
+	return time.Now().After(deadline) && !paused && !restricted && c.vetted(c.machine), nil
 }
 
 func (c *cycle) giveUp(ctx context.Context, instance *actuatorv1.Instance) error {

@@ -45,7 +45,12 @@ func (a *Actuator) create(ctx context.Context, m machine, h *metal3v1.BareMetalH
 func (a *Actuator) keep(ctx context.Context, m machine, h *metal3v1.BareMetalHost) (*actuatorv1.Instance, sdk.Error) {
 	_, err := a.hosts.Change(ctx, h, func(h *metal3v1.BareMetalHost) { own(h, m.GetOwner()) })
 	if err == nil {
-		return m.instance(h), nil
+		in := m.instance(h)
+		// Queued work is absent, so that no clock runs. A host that has failed has had its turn.
+		if idle(h) && h.Status.OperationalStatus == metal3v1.OperationalStatusDelayed && h.Status.ErrorCount == 0 {
+			in.State = actuatorv1.InstanceState_INSTANCE_STATE_ABSENT
+		}
+		return in, nil
 	}
 	if err.Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG { // It would fail a Machine whose host is sound.
 		err = sdk.Transient(err.Reason(), "%v", err)
