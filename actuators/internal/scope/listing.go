@@ -1,0 +1,64 @@
+package scope
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// readTimeout bounds a read that has outlived the call that began it.
+const readTimeout = time.Minute
+
+// Listing shares one batched read among callers, so that calls to the cloud do
+// not grow with the number of Machines. It cannot prove that a thing is absent.
+type Listing[T any] struct {
+	mu     sync.Mutex
+	latest *reading[T]
+}
+
+type reading[T any] struct {
+	// done closes once the other fields are set.
+	done  chan struct{}
+	ended time.Time
+	value T
+	err   sdk.Error
+}
+
+// Get returns the outcome of the read under way, or of one that ended within
+// maxAge. Otherwise it begins one. Callers must not change the value.
+func (l *Listing[T]) Get(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, sdk.Error)) (T, sdk.Error) {
+	l.mu.Lock()
+	r := l.latest
+	if r == nil || r.olderThan(maxAge) {
+		r = &reading[T]{done: make(chan struct{})}
+		l.latest = r
+		go func() {
+			defer close(r.done)
+			// Other callers wait for it, so it must not end with this one.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+			defer cancel()
+			r.value, r.err = read(ctx)
+			r.ended = time.Now()
+		}()
+	}
+	l.mu.Unlock()
+
+	select {
+	case <-r.done:
+		return r.value, r.err
+	case <-ctx.Done():
+		var none T
+		return none, sdk.Transient("SlowRead", "the cloud has not answered a listing yet")
+	}
+}
+
+func (r *reading[T]) olderThan(age time.Duration) bool {
+	select {
+	case <-r.done:
+		return time.Since(r.ended) > age
+	default:
+		return false
+	}
+}

@@ -1,0 +1,38 @@
+package scope
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+// idleAfter is longer than the controller's resync, so only what no Machine uses is dropped.
+const idleAfter = 15 * time.Minute
+
+// Pool keeps one value for each key that is in use, such as a client for each credential.
+type Pool[K comparable, V any] struct {
+	mu      sync.Mutex
+	entries map[K]*entry[V]
+}
+
+type entry[V any] struct {
+	value V
+	used  time.Time
+}
+
+// Get returns the value of a key. build must be quick, and make no call.
+func (p *Pool[K, V]) Get(key K, build func() V) V {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := p.entries[key]
+	if e == nil {
+		maps.DeleteFunc(p.entries, func(_ K, e *entry[V]) bool { return time.Since(e.used) > idleAfter })
+		if p.entries == nil {
+			p.entries = map[K]*entry[V]{}
+		}
+		e = &entry[V]{value: build()}
+		p.entries[key] = e
+	}
+	e.used = time.Now()
+	return e.value
+}

@@ -1,0 +1,63 @@
+// Package cloudsim is what the EC2 and ARM simulators have in common, so that one
+// test of a rule can run on both.
+package cloudsim
+
+// Instance is a virtual machine that has not been terminated or deleted.
+type Instance struct {
+	Name, ProviderID, IP string
+	On                   bool
+}
+
+// Fault is a way for a cloud to refuse work for a while.
+type Fault string
+
+// The faults, each answered with the cloud's own code, status and words.
+const (
+	None Fault = ""
+	// Throttled, ServerError and ExpiredCredentials answer every call.
+	Throttled          Fault = "throttled"
+	ServerError        Fault = "5xx"
+	ExpiredCredentials Fault = "expired credentials"
+	// OverQuota and NoCapacity keep instances from being made.
+	OverQuota  Fault = "quota"
+	NoCapacity Fault = "no capacity"
+)
+
+// Stats counts what an account has been asked.
+type Stats struct {
+	// Calls is every request, refused ones included.
+	Calls int
+	// Created is the instances ever made through the API.
+	Created int
+}
+
+// Account is one AWS account or Azure subscription, apart from all others.
+type Account interface {
+	// SecretName is the actuator's default credentials Secret.
+	SecretName() string
+	// Credentials is that Secret's data, valid now.
+	Credentials() map[string][]byte
+	// RotateCredentials makes new ones, and revokes the old.
+	RotateCredentials()
+	// Spec returns a fresh, valid providerSpec.
+	Spec() any
+	// SpecElsewhere is Spec with another region, in which the account has nothing.
+	SpecElsewhere() any
+
+	// Instances is sorted by name.
+	Instances() []Instance
+	// Leftovers names all that was made through the API and is still there, instances included.
+	Leftovers() []string
+	Stats() Stats
+
+	// AddOpenShiftInstance makes a running instance as OpenShift would for a Machine of a cluster.
+	AddOpenShiftInstance(name, clusterID string) Instance
+	// Destroy removes an instance by hand, as from the console.
+	Destroy(name string) error
+	// HoldCreates keeps new instances from becoming ready until they are released.
+	HoldCreates() (release func())
+	// LoseCreateReplies cuts the connection of the next n calls that make an instance, once they have taken effect.
+	LoseCreateReplies(n int)
+	// SetFault replaces the fault in force.
+	SetFault(Fault)
+}
