@@ -1,0 +1,212 @@
+package armsim
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+	"github.com/google/uuid"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
+)
+
+// Account is one subscription, with a tenant and a service principal of its own.
+type Account struct {
+	server                       *Server
+	subscription, tenant, client string
+
+	mu                       sync.Mutex
+	secret, assertion, token string
+	// fixtures is the location of each thing that a spec may name.
+	fixtures table[string]
+	vms      table[*vm]
+	nics     table[*armnetwork.Interface]
+	ips      table[*armnetwork.PublicIPAddress]
+	disks    table[*armcompute.Disk]
+	sets     table[*armcompute.AvailabilitySet]
+
+	fault       cloudsim.Fault
+	retryAfter  time.Duration
+	lateFailure *armError
+	holds       int
+	lostReplies int
+	pageSize    int
+	stats       cloudsim.Stats
+	requests    []Request
+	// powered is what OnPower is yet to be told.
+	powered []cloudsim.Instance
+}
+
+var _ cloudsim.Account = (*Account)(nil)
+
+// Request is a call that ARM got.
+type Request struct {
+	Method, Path string
+	Body         []byte
+	Status       int
+}
+
+// NewAccount makes a subscription that holds what ProviderSpec names.
+func (s *Server) NewAccount() *Account {
+	a := &Account{
+		server: s, subscription: uuid.NewString(), tenant: uuid.NewString(), client: uuid.NewString(),
+		fixtures: table[string]{}, vms: table[*vm]{}, nics: table[*armnetwork.Interface]{}, ips: table[*armnetwork.PublicIPAddress]{},
+		disks: table[*armcompute.Disk]{}, sets: table[*armcompute.AvailabilitySet]{},
+		retryAfter: time.Second, pageSize: 1000,
+	}
+	a.RotateCredentials()
+	a.AddResources(a.ProviderSpec())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.accounts[a.subscription], s.accounts[a.tenant] = a, a
+	return a
+}
+
+// locked runs f under the lock, and then reports the power changes that it made.
+func (a *Account) locked(f func()) {
+	var powered []cloudsim.Instance
+	func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		f()
+		powered, a.powered = a.powered, nil
+	}()
+	if notify := a.server.opts.OnPower; notify != nil {
+		for _, instance := range powered {
+			notify(instance)
+		}
+	}
+}
+
+// later ends a long-running operation.
+func (a *Account) later(delay time.Duration, f func()) {
+	time.AfterFunc(delay, func() {
+		if !a.server.isClosed() {
+			a.locked(f)
+		}
+	})
+}
+
+// SecretName is the actuator's default credentials Secret.
+func (*Account) SecretName() string { return "azure-cloud-credentials" }
+
+// Credentials is a Secret's data, with a client secret.
+func (a *Account) Credentials() map[string][]byte {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return map[string][]byte{
+		"azure_subscription_id": []byte(a.subscription), "azure_tenant_id": []byte(a.tenant),
+		"azure_client_id": []byte(a.client), "azure_client_secret": []byte(a.secret),
+		"azure_region": []byte(homeLocation), "azure_resourcegroup": []byte(homeGroup),
+	}
+}
+
+// FederatedCredentials writes a token file, and returns a Secret's data that names it.
+func (a *Account) FederatedCredentials() (map[string][]byte, error) {
+	data, file := a.Credentials(), filepath.Join(a.server.opts.Dir, "azure-token-"+a.client)
+	delete(data, "azure_client_secret")
+	data["azure_federated_token_file"] = []byte(file)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return data, os.WriteFile(file, []byte(a.assertion), 0o600)
+}
+
+// RotateCredentials makes new credentials, and revokes the old ones and their tokens.
+func (a *Account) RotateCredentials() {
+	a.locked(func() { a.secret, a.assertion, a.token = uuid.NewString(), uuid.NewString(), uuid.NewString() })
+}
+
+// Instances lists the VMs by name.
+func (a *Account) Instances() (instances []cloudsim.Instance) {
+	a.locked(func() {
+		for _, v := range a.vms.under("") {
+			instances = append(instances, v.instance)
+		}
+	})
+	return instances
+}
+
+// Leftovers names the VMs, NICs, public IPs, disks and availability sets that were made.
+func (a *Account) Leftovers() (ids []string) {
+	a.locked(func() { ids = slices.Concat(a.vms.ids(), a.nics.ids(), a.ips.ids(), a.disks.ids(), a.sets.ids()) })
+	return ids
+}
+
+// Stats counts calls to ARM and Entra.
+func (a *Account) Stats() (stats cloudsim.Stats) {
+	a.locked(func() { stats = a.stats })
+	return stats
+}
+
+// Requests returns ARM's writes and refusals, oldest first.
+func (a *Account) Requests() (requests []Request) {
+	a.locked(func() { requests = slices.Clone(a.requests) })
+	return requests
+}
+
+// Tags returns a VM's tags.
+func (a *Account) Tags(name string) (tags map[string]string, err error) {
+	tags = map[string]string{}
+	err = a.withVM(name, func(v *vm) {
+		for key, value := range v.model.Tags {
+			tags[key] = *value
+		}
+	})
+	return tags, err
+}
+
+// Destroy deletes a VM at once.
+func (a *Account) Destroy(name string) error { return a.withVM(name, a.removeVM) }
+
+// Stop deallocates a VM.
+func (a *Account) Stop(name string) error {
+	return a.withVM(name, func(v *vm) { a.setPower(v, "deallocated") })
+}
+
+func (a *Account) withVM(name string, f func(*vm)) error {
+	err := fmt.Errorf("there is no VM %q", name)
+	a.locked(func() {
+		for _, v := range a.vms.under("") {
+			if v.instance.Name == name {
+				f(v)
+				err = nil
+			}
+		}
+	})
+	return err
+}
+
+// HoldCreates keeps VMs in Creating until they are released.
+func (a *Account) HoldCreates() (release func()) {
+	a.locked(func() { a.holds++ })
+	return sync.OnceFunc(func() {
+		a.locked(func() {
+			a.holds--
+			for _, v := range a.vms {
+				a.finishCreate(v)
+			}
+		})
+	})
+}
+
+// LoseCreateReplies cuts the connection of the next n PUTs that make a VM.
+func (a *Account) LoseCreateReplies(n int) { a.locked(func() { a.lostReplies = n }) }
+
+// SetFault replaces the fault in force.
+func (a *Account) SetFault(fault cloudsim.Fault) { a.locked(func() { a.fault = fault }) }
+
+// SetRetryAfter sets the wait that a throttled call is told of.
+func (a *Account) SetRetryAfter(wait time.Duration) { a.locked(func() { a.retryAfter = wait }) }
+
+// SetPageSize sets the length of a listing's pages.
+func (a *Account) SetPageSize(n int) { a.locked(func() { a.pageSize = n }) }
+
+// FailNextCreate makes the next VM fail after its PUT was accepted.
+func (a *Account) FailNextCreate(code, message string) {
+	a.locked(func() { a.lateFailure = &armError{code, message} })
+}

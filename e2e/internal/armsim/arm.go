@@ -1,0 +1,168 @@
+package armsim
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/google/uuid"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
+)
+
+// briefly is how long any operation takes, but the making of a VM.
+const briefly = 20 * time.Millisecond
+
+type armError struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func refuse(status int, code, format string, args ...any) reply {
+	return respond(status, map[string]armError{"error": {code, fmt.Sprintf(format, args...)}})
+}
+
+func notFound(id string) reply {
+	return refuse(http.StatusNotFound, "ResourceNotFound", "The Resource '%s' under resource group '%s' was not found.", path.Base(id), groupOf(id))
+}
+
+func (a *Account) serveARM(r *http.Request, body []byte) (answer reply) {
+	defer func() {
+		if r.Method != http.MethodGet || answer.status != http.StatusOK && answer.status != http.StatusNotFound {
+			a.requests = append(a.requests, Request{r.Method, r.URL.Path, body, answer.status})
+		}
+	}()
+	switch {
+	case a.fault == cloudsim.ExpiredCredentials:
+		return refuse(http.StatusUnauthorized, "ExpiredAuthenticationToken", "The access token is expired.")
+	case r.Header.Get("Authorization") != "Bearer "+a.token:
+		return refuse(http.StatusUnauthorized, "InvalidAuthenticationToken", "The access token is invalid.")
+	case a.fault == cloudsim.Throttled:
+		seconds := strconv.Itoa(int(a.retryAfter.Seconds()))
+		answer = refuse(http.StatusTooManyRequests, "SubscriptionRequestsThrottled",
+			"Number of requests for subscription '%s' exceeded the limit. Please try again after '%s' seconds.", a.subscription, seconds)
+		answer.header = map[string]string{"Retry-After": seconds}
+		return answer
+	case a.fault == cloudsim.ServerError:
+		return refuse(http.StatusInternalServerError, "InternalServerError",
+			"Encountered internal server error. Diagnostic information: timestamp '%s', tracking id '%s', request correlation id '%s'.",
+			time.Now().UTC().Format("20060102T150405Z"), uuid.NewString(), uuid.NewString())
+	case !r.URL.Query().Has("api-version"):
+		return refuse(http.StatusBadRequest, "MissingApiVersionParameter", "The api-version query parameter is required for all requests.")
+	}
+	return a.route(r, body)
+}
+
+func (a *Account) route(r *http.Request, body []byte) reply {
+	id := r.URL.Path
+	parent, kind, _ := strings.Cut(id, "/providers/")
+	if strings.Contains(parent, "/resourceGroups/") && a.fixtures.get(parent) == "" {
+		return refuse(http.StatusNotFound, "ResourceGroupNotFound", "Resource group '%s' could not be found.", groupOf(id))
+	}
+	switch kind {
+	case vmType:
+		return a.listVMs(r, parent+"/")
+	case nicType:
+		return page(a, r, a.nics.under(parent+"/"))
+	case ipType:
+		return page(a, r, a.ips.under(parent+"/"))
+	case "Microsoft.Compute/skus":
+		return page(a, r, skus())
+	}
+	if parsed, err := arm.ParseResourceID(id); err == nil {
+		kind = parsed.ResourceType.String()
+	}
+	switch r.Method + " " + kind {
+	case "GET " + vmType:
+		return a.getVM(id, r.URL.Query().Get("$expand") == "instanceView")
+	case "PUT " + vmType:
+		if a.vms.get(id) != nil && r.Header.Get("If-None-Match") == "*" {
+			return refuse(http.StatusPreconditionFailed, "PreconditionFailed", "The resource already exists.")
+		}
+		return write(id, body, a.putVM)
+	case "PATCH " + vmType:
+		return write(id, body, a.patchVM)
+	case "DELETE " + vmType:
+		return a.deleteVM(id)
+	case "GET " + diskType:
+		return read(a.disks, id)
+	case "DELETE " + diskType:
+		return a.deleteDisk(id)
+	case "GET " + setType:
+		return a.getSet(id)
+	case "PUT " + setType:
+		return write(id, body, a.putSet)
+	case "DELETE " + setType:
+		return a.deleteSet(id)
+	case "GET " + nicType:
+		return read(a.nics, id)
+	case "PUT " + nicType:
+		return write(id, body, a.putNIC)
+	case "DELETE " + nicType:
+		return a.deleteNIC(id)
+	case "GET " + ipType:
+		return read(a.ips, id)
+	case "PUT " + ipType:
+		return write(id, body, a.putIP)
+	case "DELETE " + ipType:
+		return a.deleteIP(id)
+	case "GET " + subnetType:
+		return a.getSubnet(id)
+	case "GET " + balancerType:
+		return a.getBalancer(id)
+	}
+	return refuse(http.StatusBadRequest, "InvalidResourceType", "The simulator does not serve %s %s.", r.Method, id)
+}
+
+func read[T any](t table[*T], id string) reply {
+	if resource := t.get(id); resource != nil {
+		return respond(http.StatusOK, resource)
+	}
+	return notFound(id)
+}
+
+// write checks what ARM checks of every resource, and hands the rest to its provider.
+func write[T any](id string, body []byte, provider func(string, *T) reply) reply {
+	var common struct{ Tags map[string]string }
+	resource := new(T)
+	if json.Unmarshal(body, &common) != nil || json.Unmarshal(body, resource) != nil {
+		return refuse(http.StatusBadRequest, "InvalidRequestContent", "The request content was invalid and could not be deserialized.")
+	}
+	if len(common.Tags) > 50 {
+		return refuse(http.StatusBadRequest, "TooManyTags", "Too many tags on the resource. The maximum is 50.")
+	}
+	for key := range common.Tags {
+		if strings.ContainsAny(key, `<>%&\?/`) {
+			return refuse(http.StatusBadRequest, "InvalidTagNameCharacters", "The tag name '%s' has reserved characters.", key)
+		}
+	}
+	return provider(id, resource)
+}
+
+func page[T any](a *Account, r *http.Request, all []T) reply {
+	query := r.URL.Query()
+	from, _ := strconv.Atoi(query.Get("$skiptoken")) // The first page has none.
+	to := min(from+a.pageSize, len(all))
+	body := struct {
+		Value []T    `json:"value"`
+		Next  string `json:"nextLink,omitempty"`
+	}{Value: append([]T{}, all[min(from, to):to]...)}
+	if to < len(all) {
+		query.Set("$skiptoken", strconv.Itoa(to))
+		body.Next = a.server.http.URL + r.URL.EscapedPath() + "?" + query.Encode()
+	}
+	return respond(http.StatusOK, body)
+}
+
+// accepted begins a deletion. Its operation is not served, so a client that waits for it fails.
+func (a *Account) accepted(finish func()) reply {
+	a.later(briefly, finish)
+	return reply{status: http.StatusAccepted, header: map[string]string{
+		"Location": a.server.http.URL + "/subscriptions/" + a.subscription + "/operations/" + uuid.NewString(),
+	}}
+}
