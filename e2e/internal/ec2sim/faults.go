@@ -1,0 +1,69 @@
+package ec2sim
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
+)
+
+// Behaviour is how an account departs from a prompt and healthy one.
+type Behaviour struct {
+	// Lag hides a new instance from every call but a repeat of its launch.
+	Lag time.Duration
+	// PageSize makes pages shorter than was asked, as EC2 may.
+	PageSize int
+	// DieWith is the state reason with which new instances end instead of running.
+	DieWith string
+	// IgnoreTerminate makes TerminateInstances answer, and do nothing.
+	IgnoreTerminate bool
+}
+
+// Behave replaces the behaviour in force. Lag also applies to instances that exist.
+func (a *Account) Behave(b Behaviour) {
+	defer a.server.lock()()
+	a.behaviour = b
+}
+
+// SetFault replaces the fault in force.
+func (a *Account) SetFault(f cloudsim.Fault) {
+	defer a.server.lock()()
+	a.fault = f
+}
+
+// LoseCreateReplies cuts the connection of the next n launches, once they have taken effect.
+func (a *Account) LoseCreateReplies(n int) {
+	defer a.server.lock()()
+	a.lose = n
+}
+
+// HoldCreates keeps instances pending until they are released.
+func (a *Account) HoldCreates() (release func()) {
+	defer a.server.lock()()
+	a.holds++
+	return sync.OnceFunc(func() {
+		defer a.server.lock()()
+		a.holds--
+		for _, i := range a.instances {
+			a.boot(i)
+		}
+	})
+}
+
+// faultFor answers for the faults that meet every call.
+func (a *Account) faultFor(r *request) *refusal {
+	switch {
+	case a.fault == cloudsim.Throttled && r.version == ec2API:
+		return &refusal{http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."}
+	case a.fault == cloudsim.Throttled:
+		return refuse("Throttling", "Rate exceeded")
+	case a.fault == cloudsim.ServerError && r.version == ec2API:
+		return &refusal{http.StatusInternalServerError, "InternalError", "An internal error has occurred"}
+	case a.fault == cloudsim.ServerError:
+		return &refusal{http.StatusInternalServerError, "InternalFailure", "An internal error has occurred"}
+	case a.fault == cloudsim.ExpiredCredentials:
+		return r.unauthorized("ExpiredToken", "The security token included in the request is expired")
+	}
+	return nil
+}

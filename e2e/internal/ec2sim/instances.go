@@ -1,0 +1,211 @@
+package ec2sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
+)
+
+const (
+	pending      = "pending"
+	running      = "running"
+	shuttingDown = "shutting-down"
+	terminated   = "terminated"
+
+	userShutdown = "Client.UserInitiatedShutdown: User initiated shutdown"
+	shutdownTime = 50 * time.Millisecond
+)
+
+type instance struct {
+	id, region, zone, instanceType, ip string
+	launched                           time.Time
+	// request is nil unless the instance came through the API.
+	request url.Values
+	dieWith string
+
+	state, reason string
+	tags          map[string]string
+
+	// stepping keeps calls to OnPower in order, and guards on.
+	stepping sync.Mutex
+	on       bool
+}
+
+func (a *Account) newInstance(region, zone, instanceType string, tags map[string]string) *instance {
+	i := &instance{id: a.server.newID("i"), region: region, zone: zone, instanceType: instanceType, tags: tags, state: pending, launched: time.Now()}
+	n := a.server.serial
+	i.ip = fmt.Sprintf("10.%d.%d.%d", 64+n>>16, n>>8&255, n&255)
+	a.instances = append(a.instances, i)
+	return i
+}
+
+func (i *instance) summary() cloudsim.Instance {
+	return cloudsim.Instance{Name: i.tags["Name"], ProviderID: "aws:///" + i.zone + "/" + i.id, IP: i.ip, On: i.state == running}
+}
+
+// step makes a change under the server's lock, and then tells of any change of power.
+func (a *Account) step(i *instance, change func()) cloudsim.Instance {
+	i.stepping.Lock()
+	defer i.stepping.Unlock()
+	a.server.mu.Lock()
+	change()
+	now, closed := i.summary(), a.server.closed
+	a.server.mu.Unlock()
+	if tell := a.server.options.OnPower; now.On != i.on && tell != nil && !closed {
+		tell(now)
+	}
+	i.on = now.On
+	return now
+}
+
+func (a *Account) boot(i *instance) {
+	time.AfterFunc(a.server.options.BootTime, func() {
+		a.step(i, func() {
+			switch {
+			case i.state != pending || a.holds > 0:
+			case i.dieWith != "":
+				a.end(i, i.dieWith)
+			default:
+				i.state = running
+			}
+		})
+	})
+}
+
+// end also takes the instance out of its load balancers. A target by IP stays.
+func (a *Account) end(i *instance, reason string) {
+	i.state, i.reason = terminated, reason
+	for _, g := range a.groups {
+		delete(g.targets, i.id)
+	}
+}
+
+func (a *Account) shows(region string, i *instance) bool {
+	return i.region == region && time.Since(i.launched) >= a.behaviour.Lag
+}
+
+func (a *Account) visible(region, id string) *instance {
+	for _, i := range a.instances {
+		if i.id == id && a.shows(region, i) {
+			return i
+		}
+	}
+	return nil
+}
+
+func noSuchInstance(id string) *refusal {
+	return refuse("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
+}
+
+func (a *Account) terminateInstances(r *request) (any, *refusal) {
+	var all []*instance
+	for _, id := range r.list("InstanceId.%d") {
+		i := a.visible(r.region, id)
+		if i == nil {
+			return nil, noSuchInstance(id)
+		}
+		all = append(all, i)
+	}
+	for _, i := range all {
+		if i.state != terminated && !a.behaviour.IgnoreTerminate {
+			i.state = shuttingDown
+			time.AfterFunc(shutdownTime, func() { a.step(i, func() { a.end(i, userShutdown) }) })
+		}
+	}
+	return struct{}{}, nil
+}
+
+func (a *Account) describeInstances(r *request) (any, *refusal) {
+	filters, refused := r.filters()
+	if refused != nil {
+		return nil, refused
+	}
+	ids := r.list("InstanceId.%d")
+	size, _ := strconv.Atoi(cmp.Or(r.Get("MaxResults"), "1000"))
+	switch {
+	case ids != nil && r.Has("MaxResults"):
+		return nil, refuse("InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
+	case size < 5 || size > 1000:
+		return nil, refuse("InvalidParameterValue", "Value ( %d ) for parameter maxResults is invalid.", size)
+	}
+	for _, id := range ids {
+		if a.visible(r.region, id) == nil {
+			return nil, noSuchInstance(id)
+		}
+	}
+	var page struct {
+		Reservations []reservationXML `xml:"reservationSet>item"`
+		Next         string           `xml:"nextToken,omitempty"`
+	}
+	for _, i := range a.instances {
+		attributes := map[string]string{"instance-id": i.id, "instance-state-name": i.state, "client-token": i.request.Get("ClientToken")}
+		if i.id < r.Get("NextToken") || !a.shows(r.region, i) || ids != nil && !slices.Contains(ids, i.id) || !filters.match(attributes, i.tags) {
+			continue
+		}
+		if len(page.Reservations) == cmp.Or(a.behaviour.PageSize, size) {
+			page.Next = i.id
+			break
+		}
+		page.Reservations = append(page.Reservations, reservationXML{[]instanceXML{i.xml()}})
+	}
+	return page, nil
+}
+
+type reservationXML struct {
+	Instances []instanceXML `xml:"instancesSet>item"`
+}
+
+type instanceXML struct {
+	ID         string         `xml:"instanceId"`
+	Type       string         `xml:"instanceType"`
+	State      string         `xml:"instanceState>name"`
+	ReasonCode string         `xml:"stateReason>code,omitempty"`
+	Reason     string         `xml:"stateReason>message,omitempty"`
+	Zone       string         `xml:"placement>availabilityZone"`
+	Launched   time.Time      `xml:"launchTime"`
+	Token      string         `xml:"clientToken"`
+	Lifecycle  string         `xml:"instanceLifecycle,omitempty"`
+	VPC        string         `xml:"vpcId,omitempty"`
+	IP         string         `xml:"privateIpAddress,omitempty"`
+	DNS        string         `xml:"privateDnsName"`
+	PublicIP   string         `xml:"ipAddress,omitempty"`
+	Interfaces []interfaceXML `xml:"networkInterfaceSet>item"`
+	Tags       []tagXML       `xml:"tagSet>item"`
+}
+
+type interfaceXML struct {
+	Status string `xml:"status"`
+	IP     string `xml:"privateIpAddressesSet>item>privateIpAddress"`
+}
+
+type tagXML struct {
+	Key   string `xml:"key"`
+	Value string `xml:"value"`
+}
+
+func (i *instance) xml() instanceXML {
+	x := instanceXML{
+		ID: i.id, Type: i.instanceType, State: i.state, Reason: i.reason, Zone: i.zone, Launched: i.launched.UTC().Truncate(time.Second),
+		Token: i.request.Get("ClientToken"), Lifecycle: i.request.Get("InstanceMarketOptions.MarketType"),
+	}
+	x.ReasonCode, _, _ = strings.Cut(i.reason, ":")
+	for _, key := range slices.Sorted(maps.Keys(i.tags)) {
+		x.Tags = append(x.Tags, tagXML{key, i.tags[key]})
+	}
+	if i.state != terminated {
+		x.VPC, x.IP, x.DNS = vpcID, i.ip, "ip-"+strings.ReplaceAll(i.ip, ".", "-")+".ec2.internal"
+		x.Interfaces = []interfaceXML{{"in-use", i.ip}}
+		if i.request.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true" {
+			x.PublicIP = "203.0.113" + i.ip[strings.LastIndex(i.ip, "."):]
+		}
+	}
+	return x
+}

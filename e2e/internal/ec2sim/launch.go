@@ -1,0 +1,105 @@
+package ec2sim
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
+)
+
+const spotPrice = 0.0342
+
+func (a *Account) runInstances(r *request) (any, *refusal) {
+	i, refused := a.launch(r)
+	if refused != nil {
+		return nil, refused
+	}
+	if a.lose > 0 {
+		a.lose--
+		r.loseReply = true
+	}
+	return reservationXML{[]instanceXML{i.xml()}}, nil
+}
+
+func (a *Account) launch(r *request) (*instance, *refusal) {
+	where, refused := a.resource(subnet, r.region, r.Get("NetworkInterface.1.SubnetId"))
+	if refused != nil {
+		return nil, refused
+	}
+	zone, token := where.attributes["availability-zone"], r.Get("ClientToken")
+	for _, i := range a.instances {
+		switch {
+		case token == "" || i.request.Get("ClientToken") != token || i.zone != zone: // A token counts in one zone only.
+		case i.request.Encode() != r.Encode():
+			return nil, refuse("IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+		case i.state == terminated:
+			return nil, refuse("IdempotentInstanceTerminated", "The client token you have provided is associated with a terminated instance. Please use a different client token.")
+		default:
+			return i, nil
+		}
+	}
+	tags := map[string]string{}
+	for n, resourceType := range r.list("TagSpecification.%d.ResourceType") {
+		if resourceType == "instance" {
+			if refused := r.addTags(tags, fmt.Sprintf("TagSpecification.%d.Tag", n+1)); refused != nil {
+				return nil, refused
+			}
+		}
+	}
+	if refused := a.checkLaunch(r, zone); refused != nil {
+		return nil, refused
+	}
+	i := a.newInstance(r.region, zone, r.Get("InstanceType"), tags)
+	i.request, i.dieWith = r.Values, a.behaviour.DieWith
+	a.stats.Created++
+	a.boot(i)
+	return i, nil
+}
+
+func (a *Account) checkLaunch(r *request, zone string) *refusal {
+	for k, ids := range map[kind][]string{
+		image: {r.Get("ImageId")}, group: r.list("NetworkInterface.1.SecurityGroupId.%d"), keyPair: r.Values["KeyName"],
+		profile: r.Values["IamInstanceProfile.Name"], placementGroup: r.Values["Placement.GroupName"], host: r.Values["Placement.HostId"],
+		reservation: r.Values["CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"],
+	} {
+		for _, id := range ids {
+			if _, refused := a.resource(k, r.region, id); refused != nil {
+				return refused
+			}
+		}
+	}
+	for n := range r.list("BlockDeviceMapping.%d.DeviceName") {
+		ebs := fmt.Sprintf("BlockDeviceMapping.%d.Ebs.", n+1)
+		volumeType := r.Get(ebs + "VolumeType")
+		if r.Has(ebs+"Iops") && !slices.Contains([]string{"io1", "io2", "gp3"}, volumeType) {
+			return refuse("InvalidParameterCombination", "The parameter iops is not supported for %s volumes.", volumeType)
+		}
+		if r.Has(ebs+"Throughput") && volumeType != "gp3" {
+			return refuse("InvalidParameterCombination", "The throughput parameter is not supported for %s volumes.", volumeType)
+		}
+	}
+	userData, encodingErr := base64.StdEncoding.DecodeString(r.Get("UserData"))
+	const maxPrice = "InstanceMarketOptions.SpotOptions.MaxPrice"
+	bid, bidErr := strconv.ParseFloat(r.Get(maxPrice), 64)
+	switch {
+	case encodingErr != nil:
+		return refuse("InvalidUserData.Malformed", "Invalid BASE64 encoding of user data.")
+	case len(userData) > 16384:
+		return refuse("InvalidParameterValue", "User data is limited to 16384 bytes")
+	case len(r.Get("ClientToken")) > 64:
+		return refuse("InvalidParameterValue", "The client token is limited to 64 characters")
+	case r.Has(maxPrice) && bidErr != nil:
+		return refuse("InvalidParameterValue", "Value (%s) for parameter maxPrice is invalid.", r.Get(maxPrice))
+	case r.Has(maxPrice) && bid < spotPrice:
+		return refuse("SpotMaxPriceTooLow", "Your Spot request price of %v is lower than the minimum required Spot request fulfillment price of %v.", bid, spotPrice)
+	case a.fault == cloudsim.OverQuota:
+		return refuse("VcpuLimitExceeded", "You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket that the specified instance type belongs to.")
+	case a.fault == cloudsim.NoCapacity:
+		return &refusal{http.StatusInternalServerError, "InsufficientInstanceCapacity",
+			fmt.Sprintf("We currently do not have sufficient %s capacity in the Availability Zone you requested (%s).", r.Get("InstanceType"), zone)}
+	}
+	return nil
+}

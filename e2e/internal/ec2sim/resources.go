@@ -1,0 +1,182 @@
+package ec2sim
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/utils/ptr"
+)
+
+// kind is a kind of resource, with what EC2 says when one is missing.
+type kind struct{ prefix, code, missing string }
+
+var (
+	image          = kind{"ami", "InvalidAMIID.NotFound", "The image id '[%s]' does not exist"}
+	subnet         = kind{"subnet", "InvalidSubnetID.NotFound", "The subnet ID '%s' does not exist"}
+	group          = kind{"sg", "InvalidGroup.NotFound", "The security group '%s' does not exist"}
+	keyPair        = kind{"key", "InvalidKeyPair.NotFound", "The key pair '%s' does not exist"}
+	placementGroup = kind{"pg", "InvalidPlacementGroup.Unknown", "The placement group '%s' is unknown."}
+	reservation    = kind{"cr", "InvalidCapacityReservationId.NotFound", "The capacity reservation ID '%s' was not found"}
+	host           = kind{"h", "InvalidHostID.NotFound", "The host ID '%s' does not exist"}
+	profile        = kind{"profile", "InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name"}
+)
+
+const (
+	vpcID  = "vpc-0123456789abcdef0"
+	dhcpID = "dopt-0123456789abcdef0"
+)
+
+type resource struct {
+	kind       kind
+	region, id string
+	created    time.Time
+	// attributes are by filter name.
+	attributes, tags map[string]string
+}
+
+// AddResources makes whatever a spec names. An image by filters is always new, and so the newest.
+func (a *Account) AddResources(spec *machinev1.AWSMachineProviderConfig) {
+	defer a.server.lock()()
+	region := spec.Placement.Region
+	add := func(k kind, id string, filters ...machinev1.Filter) {
+		if id == "" && len(filters) == 0 {
+			return
+		}
+		r := &resource{k, region, cmp.Or(id, a.server.newID(k.prefix)), time.Unix(1.7e9+int64(a.server.serial), 0),
+			map[string]string{"availability-zone": cmp.Or(spec.Placement.AvailabilityZone, region+"a")}, map[string]string{}}
+		for _, f := range filters {
+			value := strings.Join(f.Values[:min(1, len(f.Values))], "")
+			if key, ok := strings.CutPrefix(f.Name, "tag:"); ok {
+				r.tags[key] = value
+			} else {
+				r.attributes[f.Name] = value
+			}
+		}
+		if !slices.ContainsFunc(a.resources, func(old *resource) bool {
+			return old.kind == k && old.region == region && (old.id == id ||
+				id == "" && k != image && fmt.Sprint(old.tags, old.attributes) == fmt.Sprint(r.tags, r.attributes))
+		}) {
+			a.resources = append(a.resources, r)
+		}
+	}
+	add(image, ptr.Deref(spec.AMI.ID, ""), spec.AMI.Filters...)
+	add(subnet, ptr.Deref(spec.Subnet.ID, ""), spec.Subnet.Filters...)
+	for _, g := range spec.SecurityGroups {
+		add(group, ptr.Deref(g.ID, ""), g.Filters...)
+	}
+	if p := spec.IAMInstanceProfile; p != nil {
+		add(profile, ptr.Deref(p.ID, ""))
+	}
+	if h := spec.Placement.Host; h != nil && h.DedicatedHost != nil {
+		add(host, h.DedicatedHost.ID)
+	}
+	add(keyPair, ptr.Deref(spec.KeyName, ""))
+	add(placementGroup, spec.PlacementGroupName)
+	add(reservation, spec.CapacityReservationID)
+	for _, lb := range spec.LoadBalancers {
+		a.addBalancer(region, lb)
+	}
+}
+
+func (a *Account) resource(k kind, region, id string) (*resource, *refusal) {
+	for _, r := range a.resources {
+		if r.kind == k && r.region == region && r.id == id {
+			return r, nil
+		}
+	}
+	return nil, refuse(k.code, k.missing, id)
+}
+
+type filters []machinev1.Filter
+
+func (r *request) filters() (list filters, _ *refusal) {
+	total := 0
+	for n, name := range r.list("Filter.%d.Name") {
+		values := r.list(fmt.Sprintf("Filter.%d.Value.%%d", n+1))
+		if total += len(values); total > 200 || slices.ContainsFunc(values, func(v string) bool { return len(v) > 255 }) {
+			return nil, refuse("FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200, of 255 characters each")
+		}
+		list = append(list, machinev1.Filter{Name: name, Values: values})
+	}
+	return list, nil
+}
+
+func (list filters) match(attributes, tags map[string]string) bool {
+	for _, f := range list {
+		value, has := attributes[f.Name]
+		if key, ok := strings.CutPrefix(f.Name, "tag:"); ok {
+			value, has = tags[key]
+		}
+		if !has || !slices.ContainsFunc(f.Values, func(pattern string) bool {
+			matched, _ := path.Match(pattern, value)
+			return matched || pattern == value
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+// describe serves images, subnets and groups. The SDK skips the elements that a kind lacks.
+func describe(k kind, set, idFormat string) handler {
+	type item struct {
+		Image   string `xml:"imageId"`
+		Subnet  string `xml:"subnetId"`
+		Group   string `xml:"groupId"`
+		Zone    string `xml:"availabilityZone"`
+		Root    string `xml:"rootDeviceName"`
+		Created string `xml:"creationDate"`
+	}
+	type items struct {
+		XMLName xml.Name
+		Items   []item `xml:"item"`
+	}
+	return func(a *Account, r *request) (any, *refusal) {
+		filters, refused := r.filters()
+		if refused != nil {
+			return nil, refused
+		}
+		ids := r.list(idFormat)
+		for _, id := range ids {
+			if _, refused := a.resource(k, r.region, id); refused != nil {
+				return nil, refused
+			}
+		}
+		found := items{XMLName: xml.Name{Local: set}}
+		for _, x := range a.resources {
+			if x.kind == k && x.region == r.region && (ids == nil || slices.Contains(ids, x.id)) && filters.match(x.attributes, x.tags) {
+				found.Items = append(found.Items, item{x.id, x.id, x.id, x.attributes["availability-zone"], "/dev/xvda", x.created.UTC().Format("2006-01-02T15:04:05.000Z")})
+			}
+		}
+		return struct{ Set items }{found}, nil
+	}
+}
+
+func (*Account) describeZones(r *request) (any, *refusal) {
+	zoneType := "availability-zone"
+	if strings.Contains(r.Get("ZoneName.1"), "-wlz-") {
+		zoneType = "wavelength-zone"
+	}
+	return struct {
+		Type string `xml:"availabilityZoneInfo>item>zoneType"`
+	}{zoneType}, nil
+}
+
+func (*Account) describeVPCs(*request) (any, *refusal) {
+	return struct {
+		Options string `xml:"vpcSet>item>dhcpOptionsId"`
+	}{dhcpID}, nil
+}
+
+func (*Account) describeDHCPOptions(*request) (any, *refusal) {
+	return struct {
+		Key   string `xml:"dhcpOptionsSet>item>dhcpConfigurationSet>item>key"`
+		Value string `xml:"dhcpOptionsSet>item>dhcpConfigurationSet>item>valueSet>item>value"`
+	}{"domain-name", "ec2.internal corp.example"}, nil
+}
