@@ -1,0 +1,19 @@
+// Command millwright-actuator-aws makes Machines' instances in Amazon EC2.
+package main
+
+import (
+	"context"
+	"flag"
+	"os"
+	"time"
+
+	"github.com/millwright-dev/millwright/actuators/aws/internal/actuator"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+func main() {
+	o := actuator.Options{Endpoint: os.Getenv("AWS_ENDPOINT_URL")}
+	flag.BoolVar(&o.AllowAmbient, "allow-ambient-credentials", false, "use the actuator's own AWS identity for Machines that name no credentials Secret")
+	flag.DurationVar(&o.SettleTime, "settle-time", 2*time.Minute, "how long a launch whose reply was lost, or a new instance profile, may stay invisible")
+	sdk.Main(func(context.Context) (sdk.Actuator, error) { return actuator.New(o) })
+}

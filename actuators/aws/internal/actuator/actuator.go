@@ -1,0 +1,68 @@
+// Package actuator serves the contract for Amazon EC2.
+package actuator
+
+import (
+	"fmt"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/millwright-dev/millwright/actuators/aws/internal/cloud"
+	"github.com/millwright-dev/millwright/actuators/internal/scope"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+const (
+	watchPause = 2 * time.Second
+	// A listing may be this old for work under way, and for an instance at rest.
+	busyAge, restAge = time.Second, watchPause + time.Second
+	// maxLag is how long a launched instance may be missing from EC2's reads.
+	maxLag = 5 * time.Minute
+)
+
+// Options are the command line and the environment.
+type Options struct {
+	Endpoint     string
+	AllowAmbient bool
+	SettleTime   time.Duration
+}
+
+// Actuator makes instances in any account and region that a Machine leads to.
+type Actuator struct {
+	cloud      cloud.Connector
+	settleTime time.Duration
+	// attempts is by client token.
+	attempts scope.Pool[string, *attempt]
+}
+
+// attempt is what this process remembers of a launch. The client token guards without it.
+type attempt struct {
+	turn     atomic.Pointer[time.Time]
+	launched atomic.Pointer[status]
+}
+
+var _ interface {
+	sdk.Placer
+	sdk.Watcher
+	sdk.Updater
+} = (*Actuator)(nil)
+
+// New checks the options. It makes no call.
+func New(o Options) (*Actuator, error) {
+	if o.SettleTime < 0 {
+		return nil, fmt.Errorf("--settle-time must not be negative, and is %s", o.SettleTime)
+	}
+	if u, err := url.Parse(o.Endpoint); o.Endpoint != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return nil, fmt.Errorf("AWS_ENDPOINT_URL must be an http or https URL, not %q", o.Endpoint)
+	}
+	return &Actuator{cloud: cloud.Connector{Endpoint: o.Endpoint, AllowAmbient: o.AllowAmbient}, settleTime: o.SettleTime}, nil
+}
+
+// Info describes the actuator.
+func (a *Actuator) Info() sdk.Info {
+	info := sdk.Info{Name: "aws", DefaultUserDataSecret: "worker-user-data", ProvisioningTimeout: 20 * time.Minute, SettleTime: a.settleTime}
+	if !a.cloud.AllowAmbient {
+		info.DefaultCredentialsSecret = "aws-cloud-credentials"
+	}
+	return info
+}

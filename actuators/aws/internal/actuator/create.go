@@ -1,0 +1,160 @@
+package actuator
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/millwright-dev/millwright/actuators/aws/internal/cloud"
+	"github.com/millwright-dev/millwright/actuators/aws/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// staleTurn is when an unused turn lapses, so that turns do not bunch up after an outage.
+const staleTurn = 2 * time.Second
+
+// Create launches the instance, and once it runs adds it to its load balancers.
+func (a *Actuator) Create(ctx context.Context, req *actuatorv1.CreateRequest) (*actuatorv1.Instance, sdk.Error) {
+	m, err := a.open(ctx, req.GetMachine())
+	if err != nil {
+		return nil, err
+	}
+	found, err := m.listed(ctx, busyAge)
+	if err != nil {
+		return nil, err
+	}
+	if i := m.current(found); i != nil {
+		return m.advance(ctx, i)
+	}
+	if launched := a.unlisted(m, found); launched != nil {
+		return m.awaitingListing(launched), nil
+	}
+	if wait := a.turn(m); wait > 0 {
+		queued := m.absent()
+		queued.Progress = &actuatorv1.Progress{Stage: "Queued", Message: "waiting for a turn within EC2's launch rate"}
+		queued.PollAfter = durationpb.New(wait)
+		return queued, nil
+	}
+	if found, err = m.live(ctx); err != nil {
+		return nil, err
+	}
+	if i := m.current(found); i != nil {
+		return m.advance(ctx, i)
+	}
+	if m.at.Subnet == "" {
+		return nil, sdk.Transient("NothingToAdopt", "the instance to adopt has gone, or is another Machine's").WithPlacementUsedUp()
+	}
+
+	i, err := m.launch(ctx, req.GetUserData())
+	switch {
+	case err == nil && stateOf(i) == types.InstanceStateNameTerminated:
+		return m.advance(ctx, i)
+	case err == nil:
+		launched := statusOf(i)
+		launched.ClientToken = m.token()
+		a.attempt(m).launched.Store(launched)
+		return m.awaitingListing(launched), nil
+	case err.Reason() == cloud.ReasonTokenSpent:
+		return nil, err.WithPlacementUsedUp()
+	case err.Reason() == cloud.ReasonUnknownProfile && time.Since(m.at.Placed) < a.settleTime:
+		return nil, notFatal(err) // A new profile takes a while to reach EC2.
+	}
+	return nil, err
+}
+
+// current is the instance that exists, or else the one that this placement led to.
+func (m *machine) current(found []*types.Instance) *types.Instance {
+	if i := existing(found); i != nil {
+		return i
+	}
+	for _, i := range found {
+		if aws.ToString(i.ClientToken) == m.token() {
+			return i
+		}
+	}
+	return nil
+}
+
+// turn returns how long the Machine must wait to launch. Zero uses the turn up.
+func (a *Actuator) turn(m *machine) time.Duration {
+	booked := &a.attempt(m).turn
+	turn := booked.Swap(nil)
+	if turn == nil || time.Since(*turn) > staleTurn {
+		turn = new(m.cloud.NextLaunch())
+	}
+	wait := max(0, time.Until(*turn))
+	if wait > 0 {
+		booked.Store(turn)
+	}
+	return wait
+}
+
+func (m *machine) launch(ctx context.Context, userData []byte) (*types.Instance, sdk.Error) {
+	s, err := m.spec(ctx)
+	if err != nil && err.Reason() == "RegionChanged" {
+		return nil, notFatal(err) // An earlier launch may yet appear, and the edit can be undone.
+	}
+	if err := cmp.Or(err, spec.CheckUserData(userData)); err != nil {
+		return nil, err
+	}
+	l := spec.Launch{Token: m.token(), Subnet: m.at.Subnet, UserData: userData}
+	if l.Tags, err = s.InstanceTags(ctx, m.Machine); err != nil {
+		return nil, err
+	}
+	if l.Image, err = m.cloud.Image(ctx, s.AMI); err != nil {
+		return nil, err
+	}
+	if l.Groups, err = m.cloud.SecurityGroups(ctx, s.SecurityGroups); err != nil {
+		return nil, err
+	}
+	if s.PublicIP != nil {
+		if l.Wavelength, err = m.cloud.IsWavelength(ctx, m.at.Zone); err != nil {
+			return nil, err
+		}
+	}
+	for _, lb := range s.LoadBalancers {
+		if err := m.cloud.CheckBalancer(ctx, lb); err != nil {
+			return nil, err
+		}
+	}
+	if host, cluster := s.HostID(), spec.ClusterTag(m.Machine); host != "" && cluster != "" {
+		if err := m.cloud.Tag(ctx, host, nil, spec.Tags{cluster: "shared"}); err != nil {
+			return nil, err
+		}
+	}
+	return m.cloud.Launch(ctx, s.Request(l))
+}
+
+// advance takes the next step for an instance that EC2 shows.
+func (m *machine) advance(ctx context.Context, i *types.Instance) (*actuatorv1.Instance, sdk.Error) {
+	switch stateOf(i) {
+	case types.InstanceStateNameTerminated:
+		return nil, cloud.WhyEnded(i).WithPlacementUsedUp()
+	case types.InstanceStateNameShuttingDown:
+		ending := describe(m.cloud, i)
+		ending.State = provisioning
+		return ending, nil
+	}
+	err := m.cloud.Tag(ctx, *i.InstanceId, spec.TagsOf(i), spec.Stamp(m.GetOwner()))
+	if err == nil && stateOf(i) == types.InstanceStateNameRunning {
+		err = m.register(ctx, spec.Salvage(m.GetProviderSpec()), i)
+	}
+	if err != nil {
+		return nil, notFatal(err)
+	}
+	in, err := m.report(ctx, i)
+	return in, notFatal(err)
+}
+
+// notFatal keeps an error from failing the Machine.
+func notFatal(err sdk.Error) sdk.Error {
+	if err != nil && err.Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG {
+		return sdk.Transient(err.Reason(), "%v", err)
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package cloud
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// CheckBalancer fails unless a load balancer exists.
+func (s *Session) CheckBalancer(ctx context.Context, lb machinev1.LoadBalancerReference) (err sdk.Error) {
+	if lb.Type == machinev1.ClassicLoadBalancerType {
+		_, err = call(ctx, &s.pause, s.elb.DescribeLoadBalancers, &elb.DescribeLoadBalancersInput{LoadBalancerNames: []string{lb.Name}})
+	} else {
+		_, err = s.targetGroups(ctx, lb.Name)
+	}
+	return err
+}
+
+// Register adds an instance to a load balancer. A repeat changes nothing.
+func (s *Session) Register(ctx context.Context, lb machinev1.LoadBalancerReference, i *types.Instance) sdk.Error {
+	if lb.Type == machinev1.ClassicLoadBalancerType {
+		_, err := call(ctx, &s.pause, s.elb.RegisterInstancesWithLoadBalancer, &elb.RegisterInstancesWithLoadBalancerInput{
+			LoadBalancerName: &lb.Name, Instances: []elbtypes.Instance{{InstanceId: i.InstanceId}},
+		})
+		return err
+	}
+	groups, err := s.targetGroups(ctx, lb.Name)
+	if err != nil {
+		return err
+	}
+	for _, g := range groups {
+		if targets := targetsIn(g, i); targets != nil {
+			if _, err := call(ctx, &s.pause, s.elbv2.RegisterTargets, &elbv2.RegisterTargetsInput{TargetGroupArn: g.TargetGroupArn, Targets: targets}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Deregister removes an instance's IP targets. AWS removes the others when the instance ends.
+func (s *Session) Deregister(ctx context.Context, lb machinev1.LoadBalancerReference, i *types.Instance) sdk.Error {
+	if lb.Type != machinev1.NetworkLoadBalancerType {
+		return nil
+	}
+	groups, err := s.targetGroups(ctx, lb.Name)
+	if err != nil {
+		// A name that AWS refuses as malformed has no targets either.
+		return ignoring(err, reasonUnknownBalancer, "ValidationError")
+	}
+	for _, g := range groups {
+		if targets := targetsIn(g, i); targets != nil && g.TargetType == elbv2types.TargetTypeEnumIp {
+			_, err := call(ctx, &s.pause, s.elbv2.DeregisterTargets, &elbv2.DeregisterTargetsInput{TargetGroupArn: g.TargetGroupArn, Targets: targets})
+			if err := ignoring(err, reasonTargetNotInGroup, reasonUnknownGroup); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func targetsIn(g elbv2types.TargetGroup, i *types.Instance) []elbv2types.TargetDescription {
+	var id *string
+	switch {
+	case g.TargetType == elbv2types.TargetTypeEnumInstance:
+		id = i.InstanceId
+	case g.TargetType == elbv2types.TargetTypeEnumIp && g.IpAddressType == elbv2types.TargetGroupIpAddressTypeEnumIpv6:
+		id = i.Ipv6Address
+	case g.TargetType == elbv2types.TargetTypeEnumIp:
+		id = i.PrivateIpAddress
+	}
+	if aws.ToString(id) == "" {
+		return nil
+	}
+	return []elbv2types.TargetDescription{{Id: id}}
+}
+
+func (s *Session) targetGroups(ctx context.Context, name string) (groups []elbv2types.TargetGroup, _ sdk.Error) {
+	found, err := call(ctx, &s.pause, s.elbv2.DescribeLoadBalancers, &elbv2.DescribeLoadBalancersInput{Names: []string{name}})
+	if err != nil || len(found.LoadBalancers) == 0 {
+		return nil, err
+	}
+	in := &elbv2.DescribeTargetGroupsInput{LoadBalancerArn: found.LoadBalancers[0].LoadBalancerArn}
+	for {
+		page, err := call(ctx, &s.pause, s.elbv2.DescribeTargetGroups, in)
+		if err != nil {
+			return nil, err
+		}
+		groups = append(groups, page.TargetGroups...)
+		if in.Marker = page.NextMarker; aws.ToString(in.Marker) == "" {
+			return groups, nil
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package cloud
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/millwright-dev/millwright/actuators/aws/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// Inventory is every instance of a scope, including those terminated lately.
+type Inventory struct {
+	ByID map[string]*types.Instance
+	// ByOwner is by the UID in the stamp.
+	ByOwner map[string][]*types.Instance
+}
+
+// Inventory returns the scope's shared listing. It cannot prove an instance absent.
+func (s *Session) Inventory(ctx context.Context, maxAge time.Duration) (*Inventory, sdk.Error) {
+	return s.listing.Get(ctx, maxAge, func(ctx context.Context) (*Inventory, sdk.Error) {
+		all, err := s.Instances(ctx)
+		inventory := &Inventory{map[string]*types.Instance{}, map[string][]*types.Instance{}}
+		for _, i := range all {
+			inventory.ByID[aws.ToString(i.InstanceId)] = i
+			if uid := spec.TagsOf(i).Owner().GetUid(); uid != "" {
+				inventory.ByOwner[uid] = append(inventory.ByOwner[uid], i)
+			}
+		}
+		return inventory, err
+	})
+}
+
+// Filter selects by one attribute.
+func Filter(name, value string) types.Filter {
+	return types.Filter{Name: &name, Values: []string{value}}
+}
+
+// Instances asks EC2 now, and reads every page.
+func (s *Session) Instances(ctx context.Context, filters ...types.Filter) ([]*types.Instance, sdk.Error) {
+	var all []*types.Instance
+	in := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)}
+	for {
+		page, err := call(ctx, &s.pause, s.ec2.DescribeInstances, in)
+		if err != nil {
+			return nil, err
+		}
+		for _, reservation := range page.Reservations {
+			for n := range reservation.Instances {
+				all = append(all, &reservation.Instances[n])
+			}
+		}
+		if in.NextToken = page.NextToken; aws.ToString(in.NextToken) == "" {
+			return all, nil
+		}
+	}
+}
+
+// NextLaunch books a launch within EC2's rate, and returns its time.
+func (s *Session) NextLaunch() time.Time {
+	now := time.Now()
+	return now.Add(s.launches.ReserveN(now, 1).DelayFrom(now))
+}
+
+// Launch runs one instance, or returns the one that the client token made before.
+func (s *Session) Launch(ctx context.Context, in *ec2.RunInstancesInput) (*types.Instance, sdk.Error) {
+	out, err := call(ctx, &s.pause, s.ec2.RunInstances, in)
+	if err != nil {
+		return nil, err
+	}
+	if len(out.Instances) == 0 {
+		return nil, sdk.Transient("EmptyReply", "EC2 accepted the launch, and named no instance")
+	}
+	return &out.Instances[0], nil
+}
+
+// Terminate asks for an instance's end. Only a later read can tell that it came.
+func (s *Session) Terminate(ctx context.Context, id string) sdk.Error {
+	_, err := call(ctx, &s.pause, s.ec2.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: []string{id}})
+	return ignoring(err, reasonUnknownInstance)
+}
+
+// Tag adds the wanted tags that a resource does not have yet, and removes none.
+func (s *Session) Tag(ctx context.Context, id string, has, wanted spec.Tags) sdk.Error {
+	missing := maps.Clone(wanted)
+	maps.DeleteFunc(missing, func(key, value string) bool {
+		old, ok := has[key]
+		return ok && old == value
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+	_, err := call(ctx, &s.pause, s.ec2.CreateTags, &ec2.CreateTagsInput{Resources: []string{id}, Tags: missing.List()})
+	return err
+}
+
+func ignoring(err sdk.Error, reasons ...string) sdk.Error {
+	if err != nil && slices.Contains(reasons, err.Reason()) {
+		return nil
+	}
+	return err
+}

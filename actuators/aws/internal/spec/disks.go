@@ -1,0 +1,76 @@
+package spec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+func takesIOPS(volumeType string) bool {
+	return slices.Contains([]string{"io1", "io2", "gp3"}, volumeType)
+}
+
+func (s *Spec) checkDisks(ctx context.Context) sdk.Error {
+	hasRoot := false
+	for n, disk := range s.BlockDevices {
+		field := fmt.Sprintf("blockDevices[%d]", n)
+		if disk.EBS == nil {
+			sdk.Warn(ctx, "%s is ignored, as it has no ebs", field)
+			continue
+		}
+		ebs := disk.EBS
+		volumeType, throughput := orZero(ebs.VolumeType), orZero(ebs.ThroughputMib)
+		warnIf := func(ignored bool, name string) {
+			if ignored {
+				sdk.Warn(ctx, "%s.%s is ignored", field, name)
+			}
+		}
+		warnIf(disk.NoDevice != nil, "noDevice")
+		warnIf(orZero(disk.VirtualName) != "", "virtualName")
+		warnIf(ebs.DeprecatedDeleteOnTermination != nil && !*ebs.DeprecatedDeleteOnTermination, "ebs.deleteOnTermination") //nolint:staticcheck // Manifests still set it.
+		warnIf(len(ebs.KMSKey.Filters) > 0, "ebs.kmsKey.filters")
+		warnIf(orZero(ebs.Iops) > 0 && !takesIOPS(volumeType), "ebs.iops")
+		warnIf(throughput != 0 && volumeType != "gp3", "ebs.throughputMib")
+
+		isRoot := orZero(disk.DeviceName) == ""
+		if isRoot && hasRoot {
+			return invalid(field+".deviceName", "is required: only the root device may have none")
+		}
+		hasRoot = hasRoot || isRoot
+		if volumeType == "gp3" && throughput != 0 && (throughput < 125 || throughput > 2000) {
+			return invalid(field+".ebs.throughputMib", "must be 125 to 2000, not %d", throughput)
+		}
+		if err := cmp.Or(checkInt32(field+".ebs.volumeSize", orZero(ebs.VolumeSize)), checkInt32(field+".ebs.iops", orZero(ebs.Iops))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Spec) disks(rootDevice *string) (mappings []types.BlockDeviceMapping) {
+	for _, disk := range s.BlockDevices {
+		if disk.EBS == nil {
+			continue
+		}
+		ebs := &types.EbsBlockDevice{
+			DeleteOnTermination: new(true),
+			Encrypted:           disk.EBS.Encrypted,
+			KmsKeyId:            unlessZero(cmp.Or(orZero(disk.EBS.KMSKey.ID), orZero(disk.EBS.KMSKey.ARN))),
+			VolumeSize:          unlessZero(int32(orZero(disk.EBS.VolumeSize))),
+			VolumeType:          types.VolumeType(orZero(disk.EBS.VolumeType)),
+		}
+		if takesIOPS(string(ebs.VolumeType)) {
+			ebs.Iops = unlessZero(int32(orZero(disk.EBS.Iops)))
+		}
+		if ebs.VolumeType == types.VolumeTypeGp3 {
+			ebs.Throughput = unlessZero(orZero(disk.EBS.ThroughputMib))
+		}
+		mappings = append(mappings, types.BlockDeviceMapping{DeviceName: cmp.Or(unlessZero(orZero(disk.DeviceName)), rootDevice), Ebs: ebs})
+	}
+	return mappings
+}

@@ -1,0 +1,100 @@
+package spec
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+)
+
+// Launch is what a launch needs besides its Spec.
+type Launch struct {
+	Token, Subnet string
+	Image         types.Image
+	Groups        []string
+	Wavelength    bool
+	Tags          Tags
+	UserData      []byte
+}
+
+var (
+	interfaceTypes = map[machinev1.AWSNetworkInterfaceType]string{machinev1.AWSENANetworkInterfaceType: "interface", machinev1.AWSEFANetworkInterfaceType: "efa"}
+	affinities     = map[machinev1.HostAffinity]string{machinev1.HostAffinityAnyAvailable: "default", machinev1.HostAffinityDedicatedHost: "host"}
+	sevSNP         = map[machinev1.AWSConfidentialComputePolicy]types.AmdSevSnpSpecification{
+		machinev1.AWSConfidentialComputePolicyDisabled: types.AmdSevSnpSpecificationDisabled,
+		machinev1.AWSConfidentialComputePolicySEVSNP:   types.AmdSevSnpSpecificationEnabled,
+	}
+)
+
+// Request is the same for the same input, as EC2 demands of a repeated client token.
+func (s *Spec) Request(l Launch) *ec2.RunInstancesInput {
+	nic := types.InstanceNetworkInterfaceSpecification{
+		DeviceIndex: new(int32(s.DeviceIndex)), SubnetId: &l.Subnet, Groups: l.Groups,
+		InterfaceType: unlessZero(interfaceTypes[s.NetworkInterfaceType]),
+	}
+	if l.Wavelength {
+		nic.AssociateCarrierIpAddress = s.PublicIP
+	} else {
+		nic.AssociatePublicIpAddress = s.PublicIP
+	}
+	in := &ec2.RunInstancesInput{
+		ClientToken: &l.Token, MinCount: new(int32(1)), MaxCount: new(int32(1)),
+		ImageId:               l.Image.ImageId,
+		InstanceType:          types.InstanceType(s.InstanceType),
+		KeyName:               unlessZero(orZero(s.KeyName)),
+		UserData:              unlessZero(base64.StdEncoding.EncodeToString(l.UserData)),
+		NetworkInterfaces:     []types.InstanceNetworkInterfaceSpecification{nic},
+		BlockDeviceMappings:   s.disks(l.Image.RootDeviceName),
+		InstanceMarketOptions: s.market(),
+		Placement: &types.Placement{
+			Tenancy: types.Tenancy(s.Placement.Tenancy), GroupName: unlessZero(s.PlacementGroupName),
+			HostId: unlessZero(s.HostID()), Affinity: unlessZero(affinities[orZero(orZero(s.Placement.Host).Affinity)]),
+		},
+		TagSpecifications: []types.TagSpecification{
+			{ResourceType: types.ResourceTypeInstance, Tags: l.Tags.List()},
+			{ResourceType: types.ResourceTypeVolume, Tags: l.Tags.List()},
+		},
+	}
+	if s.PlacementGroupName != "" {
+		in.Placement.PartitionNumber = unlessZero(orZero(s.PlacementGroupPartition))
+	}
+	if name := orZero(orZero(s.IAMInstanceProfile).ID); name != "" {
+		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &name}
+	}
+	if s.CapacityReservationID != "" {
+		in.CapacityReservationSpecification = &types.CapacityReservationSpecification{
+			CapacityReservationTarget: &types.CapacityReservationTarget{CapacityReservationId: &s.CapacityReservationID},
+		}
+	}
+	if tokens := s.MetadataServiceOptions.Authentication; tokens != "" {
+		in.MetadataOptions = &types.InstanceMetadataOptionsRequest{HttpTokens: types.HttpTokensState(strings.ToLower(string(tokens)))}
+	}
+	if policy := sevSNP[orZero(orZero(s.CPUOptions).ConfidentialCompute)]; policy != "" {
+		in.CpuOptions = &types.CpuOptionsRequest{AmdSevSnp: policy}
+	}
+	return in
+}
+
+func (s *Spec) market() *types.InstanceMarketOptionsRequest {
+	switch {
+	case s.isSpot():
+		return &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeSpot, SpotOptions: &types.SpotMarketOptions{
+			MaxPrice:                     unlessZero(orZero(orZero(s.SpotMarketOptions).MaxPrice)),
+			SpotInstanceType:             types.SpotInstanceTypeOneTime,
+			InstanceInterruptionBehavior: types.InstanceInterruptionBehaviorTerminate,
+		}}
+	case s.MarketType == machinev1.MarketTypeCapacityBlock:
+		return &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeCapacityBlock}
+	}
+	return nil
+}
+
+// unlessZero leaves a zero out of a request: installers write it for "unset".
+func unlessZero[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
