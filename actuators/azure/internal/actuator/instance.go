@@ -1,0 +1,143 @@
+package actuator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/utils/ptr"
+
+	"github.com/millwright-dev/millwright/actuators/azure/internal/azure"
+	"github.com/millwright-dev/millwright/actuators/azure/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+const (
+	absent       = actuatorv1.InstanceState_INSTANCE_STATE_ABSENT
+	provisioning = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING
+	provisioned  = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED
+	deleting     = actuatorv1.InstanceState_INSTANCE_STATE_DELETING
+
+	spotLabel = "machine.openshift.io/interruptible-instance"
+)
+
+var powers = map[string]actuatorv1.Power{
+	"running": actuatorv1.Power_POWER_ON, "stopped": actuatorv1.Power_POWER_OFF, "deallocated": actuatorv1.Power_POWER_OFF,
+}
+
+func (m *machine) absent() *actuatorv1.Instance {
+	return &actuatorv1.Instance{State: absent, Scope: m.scope()}
+}
+
+func (m *machine) working(state actuatorv1.InstanceState, stage, message string) *actuatorv1.Instance {
+	return &actuatorv1.Instance{
+		State: state, Scope: m.scope(), PollAfter: durationpb.New(m.pollInterval / 3),
+		Progress: &actuatorv1.Progress{Stage: stage, Message: message},
+	}
+}
+
+func (m *machine) state(vm *azure.VM) actuatorv1.InstanceState {
+	switch vm.State() {
+	case "Deleting":
+		return deleting
+	case "Creating":
+		return provisioning
+	case "Succeeded":
+		return provisioned
+	}
+	// Updating and Failed also befall a VM that has long been in use.
+	if vm.Power() == "running" || m.request.GetProviderId() != "" || m.Adopt != "" && m.Adopt == ptr.Deref(vm.Properties.VMID, "") && vm.Power() != "" {
+		return provisioned
+	}
+	return provisioning
+}
+
+// report describes a VM that was read on its own.
+func (m *machine) report(ctx context.Context, vm *azure.VM) (*actuatorv1.Instance, sdk.Error) {
+	if m.state(vm) == provisioned {
+		if err := m.client.ReadNetwork(ctx, vm); err != nil {
+			return nil, err
+		}
+	}
+	return m.describe(vm), nil
+}
+
+func (m *machine) describe(vm *azure.VM) *actuatorv1.Instance {
+	in := &actuatorv1.Instance{State: provisioned, Scope: m.scope()}
+	switch m.state(vm) {
+	case deleting:
+		in = m.working(deleting, "DeletingVM", "deleting the VM")
+	case provisioning:
+		in = m.working(provisioning, "CreatingVM", "Azure is creating the VM")
+	default:
+		in.Addresses = addresses(vm)
+	}
+	site := m.Site
+	site.Name = ptr.Deref(vm.Name, "")
+	in.ProviderId = cmp.Or(m.request.GetProviderId(), site.ProviderID())
+	in.Owner, in.Power, in.CloudState, in.Labels = spec.Tags(vm.Tags).Owner(), powers[vm.Power()], cloudState(vm), labels(vm)
+	if priority := ptr.Deref(vm.Properties.Priority, ""); priority == "Spot" || priority == "Low" {
+		in.Labels[spotLabel], in.NodeLabels = "", map[string]string{spotLabel: ""}
+	}
+	in.ProviderStatus, _ = json.Marshal(struct { // It holds only text.
+		ID    string                 `json:"vmId"`
+		State machinev1.AzureVMState `json:"vmState"`
+	}{strings.TrimPrefix(site.ProviderID(), "azure://"), machinev1.AzureVMState(in.GetCloudState())})
+	return in
+}
+
+// cloudState is OpenShift's word: the operation under way, or else the power state.
+func cloudState(vm *azure.VM) string {
+	switch state, power := vm.State(), vm.Power(); {
+	case power != "" && (state == "Succeeded" || state == "Failed"):
+		return strings.ToUpper(power[:1]) + power[1:]
+	case state == "Succeeded":
+		return "Unknown"
+	default:
+		return state
+	}
+}
+
+func labels(vm *azure.VM) map[string]string {
+	labels := map[string]string{
+		"machine.openshift.io/region":        spec.Location(ptr.Deref(vm.Location, "")),
+		"machine.openshift.io/instance-type": string(ptr.Deref(vm.Properties.HardwareProfile.VMSize, "")),
+	}
+	if len(vm.Zones) > 0 {
+		labels["machine.openshift.io/zone"] = ptr.Deref(vm.Zones[0], "")
+	} else if domain := vm.Properties.InstanceView.PlatformFaultDomain; domain != nil {
+		labels["machine.openshift.io/zone"] = fmt.Sprint(*domain)
+	}
+	return labels
+}
+
+func addresses(vm *azure.VM) (all []*actuatorv1.Address) {
+	add := func(kind actuatorv1.AddressType, address *string) {
+		if ptr.Deref(address, "") != "" {
+			all = append(all, &actuatorv1.Address{Type: kind, Address: *address})
+		}
+	}
+	host := ptr.Deref(cmp.Or(vm.Properties.OSProfile.ComputerName, vm.Name), "")
+	add(actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, &host)
+	add(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, &host)
+	for _, nic := range vm.NICs {
+		if dns := nic.DNSSettings; dns != nil && ptr.Deref(dns.InternalDomainNameSuffix, "") != "" {
+			add(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, new(host+"."+*dns.InternalDomainNameSuffix))
+		}
+		for _, config := range nic.IPConfigurations {
+			add(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, config.Properties.PrivateIPAddress)
+		}
+	}
+	for _, ip := range vm.IPs {
+		add(actuatorv1.AddressType_ADDRESS_TYPE_EXTERNAL_IP, ip.IPAddress)
+		if ip.DNSSettings != nil {
+			add(actuatorv1.AddressType_ADDRESS_TYPE_EXTERNAL_DNS, ip.DNSSettings.Fqdn)
+		}
+	}
+	return all
+}

@@ -1,0 +1,80 @@
+package actuator
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/millwright-dev/millwright/actuators/azure/internal/azure"
+	"github.com/millwright-dev/millwright/actuators/azure/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// machine is the Machine of one call, and its way into Azure.
+type machine struct {
+	placement
+
+	request *actuatorv1.Machine
+	client  *azure.Client
+	// networkGroup is the default for networkResourceGroup.
+	networkGroup string
+	pollInterval time.Duration
+}
+
+func (a *Actuator) open(request *actuatorv1.Machine) (*machine, sdk.Error) {
+	creds, err := a.cloud.ReadCredentials(request.GetCredentials())
+	if err != nil {
+		return nil, err
+	}
+	p, err := locate(request, creds)
+	if err != nil {
+		return nil, err
+	}
+	if p.Subscription != creds.Subscription {
+		return nil, sdk.Unauthorized("WrongSubscription", "Secret %q is for another subscription than the one that holds this Machine, %s",
+			request.GetCredentials().GetSecretName(), p.Subscription)
+	}
+	client, err := a.cloud.Connect(creds)
+	if err != nil {
+		return nil, err
+	}
+	return &machine{placement: p, request: request, client: client, networkGroup: cmp.Or(creds.Group, p.Group), pollInterval: a.opts.PollInterval}, nil
+}
+
+// scope has the principal in it because each principal has a listing of its own.
+func (m *machine) scope() string {
+	return strings.ToLower(m.Subscription + "/" + m.Group + "/" + m.client.Principal)
+}
+
+func (m *machine) stamped(tags spec.Tags) bool {
+	owner := tags.Owner()
+	return owner != nil && owner.GetUid() == m.request.GetOwner().GetUid()
+}
+
+// owns says whether the VM of the Machine's name, which may be nil, is the Machine's.
+func (m *machine) owns(vm *azure.VM) bool {
+	if vm == nil {
+		return false
+	}
+	adopted := m.Adopt != "" && m.Adopt == ptr.Deref(vm.Properties.VMID, "") && spec.Tags(vm.Tags).Owner() == nil
+	return adopted || m.stamped(vm.Tags) || m.request.GetProviderId() != ""
+}
+
+// ownsPart says whether a NIC, public IP or disk that is named after the Machine is the Machine's.
+func (m *machine) ownsPart(tags spec.Tags) bool {
+	inherited := m.Adopt != "" || m.request.GetProviderId() != ""
+	if stamp, self := tags.Owner(), m.request.GetOwner(); stamp != nil {
+		// A restore from backup changes the UID.
+		return m.stamped(tags) || inherited &&
+			stamp.GetInstallation() == self.GetInstallation() && stamp.GetNamespace() == self.GetNamespace() && stamp.GetName() == self.GetName()
+	}
+	this, other := tags.Clusters(m.Cluster)
+	return !other && (this || inherited)
+}
+
+func (m *machine) nameTaken(kind, name string) sdk.Error {
+	return sdk.InvalidConfig("NameTaken", "the %s %q in resource group %q belongs to another Machine, cluster or location, and is left alone", kind, name, m.Group)
+}

@@ -1,0 +1,174 @@
+package actuator
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+	"k8s.io/utils/ptr"
+
+	"github.com/millwright-dev/millwright/actuators/azure/internal/azure"
+	"github.com/millwright-dev/millwright/actuators/azure/internal/spec"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// part is a NIC, public IP or disk, as it was just read.
+type part struct {
+	kind, name string
+	exists     bool
+	tags       spec.Tags
+	state      string
+	attached   bool
+	remove     func() error
+}
+
+func (m *machine) nic(ctx context.Context) (part, sdk.Error) {
+	p := part{kind: "NIC", name: m.NIC()}
+	nic, err := m.client.NIC(ctx, m.Group, p.name)
+	if nic != nil {
+		p.exists, p.tags, p.state, p.attached = true, nic.Tags, string(ptr.Deref(nic.Properties.ProvisioningState, "")), nic.Properties.VirtualMachine != nil
+		p.remove = func() error { return begun(m.client.NICs.BeginDelete(ctx, m.Group, p.name, nil)) }
+	}
+	return p, err
+}
+
+func (m *machine) publicIP(ctx context.Context) (part, sdk.Error) {
+	p := part{kind: "public IP", name: m.PublicIP()}
+	ip, err := m.client.IP(ctx, m.Group, p.name)
+	if ip != nil {
+		p.exists, p.tags, p.state, p.attached = true, ip.Tags, string(ptr.Deref(ip.Properties.ProvisioningState, "")), ip.Properties.IPConfiguration != nil
+		p.remove = func() error { return begun(m.client.IPs.BeginDelete(ctx, m.Group, p.name, nil)) }
+	}
+	return p, err
+}
+
+func (m *machine) disk(ctx context.Context, name string) (part, sdk.Error) {
+	p := part{kind: "disk", name: name}
+	disk, err := m.client.Disk(ctx, m.Group, name)
+	if disk != nil {
+		p.exists, p.tags, p.state, p.attached = true, disk.Tags, ptr.Deref(disk.Properties.ProvisioningState, ""), disk.ManagedBy != nil
+		p.remove = func() error { return begun(m.client.Disks.BeginDelete(ctx, m.Group, name, nil)) }
+	}
+	return p, err
+}
+
+// begun drops an operation's poller: the next call reads the resource instead.
+func begun[Poller any](_ Poller, err error) error { return err }
+
+// ensure puts a network resource that is missing or has failed. Its fixed name keeps it from being made twice.
+func (m *machine) ensure(p part, stage string, put func() sdk.Error) (*actuatorv1.Instance, sdk.Error) {
+	switch {
+	case p.exists && !m.ownsPart(p.tags):
+		return nil, m.nameTaken(p.kind, p.name)
+	case p.state == "Succeeded":
+		return nil, nil
+	case p.exists && p.state != "Failed":
+	case !m.client.NetworkWrites.Allow():
+		return m.queued(absent), nil
+	default:
+		if err := put(); err != nil {
+			return nil, err
+		}
+		if p.exists {
+			return nil, sdk.Transient("ProvisioningFailed", "Azure failed to make the %s %q, and is trying again", p.kind, p.name).WithRetryDelay(m.retryDelay())
+		}
+	}
+	return m.working(provisioning, stage, "creating the "+p.kind), nil
+}
+
+func (m *machine) makePublicIP(ctx context.Context, plan *spec.Plan) (*actuatorv1.Instance, sdk.Error) {
+	if !plan.Spec.PublicIP {
+		return nil, nil
+	}
+	ip, err := m.publicIP(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return m.ensure(ip, "CreatingPublicIP", func() sdk.Error {
+		return azure.Classify(begun(m.client.IPs.BeginCreateOrUpdate(ctx, m.Group, ip.name, plan.PublicIP(), nil)))
+	})
+}
+
+func (m *machine) makeNIC(ctx context.Context, plan *spec.Plan) (*actuatorv1.Instance, sdk.Error) {
+	nic, err := m.nic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return m.ensure(nic, "CreatingNIC", func() sdk.Error {
+		network, err := m.readNetwork(ctx, plan.Spec)
+		if err != nil {
+			return err
+		}
+		request, err := plan.NIC(network)
+		if err != nil {
+			return err
+		}
+		if err := azure.Classify(begun(m.client.NICs.BeginCreateOrUpdate(ctx, m.Group, nic.name, request, nil))); err != nil {
+			return unlessAbout(err, "publicIPAddresses/"+m.PublicIP())
+		}
+		return nil
+	})
+}
+
+func (m *machine) readNetwork(ctx context.Context, s *spec.Spec) (spec.Network, sdk.Error) {
+	subnet, failure := m.client.Subnets.Get(ctx, cmp.Or(s.NetworkResourceGroup, m.networkGroup), s.Vnet, s.Subnet, nil)
+	if failure != nil {
+		return spec.Network{}, azure.Classify(failure)
+	}
+	balancer := func(name string) (properties armnetwork.LoadBalancerPropertiesFormat, _ sdk.Error) {
+		if name == "" {
+			return properties, nil
+		}
+		resp, err := m.client.Balancers.Get(ctx, m.Group, name, nil)
+		return ptr.Deref(resp.Properties, properties), azure.Classify(err)
+	}
+	public, publicErr := balancer(s.PublicLoadBalancer)
+	internal, internalErr := balancer(s.InternalLoadBalancer)
+	return spec.Network{Subnet: subnet.Subnet, Public: public, Internal: internal}, cmp.Or(publicErr, internalErr)
+}
+
+func (m *machine) makeSet(ctx context.Context, _ *spec.Plan) (*actuatorv1.Instance, sdk.Error) {
+	if m.Set == "" {
+		return nil, nil
+	}
+	if set, err := m.client.Set(ctx, m.Group, m.Set); set != nil || err != nil {
+		return nil, err
+	}
+	catalog, err := m.client.Catalog(ctx, m.Location)
+	if err != nil {
+		return nil, err
+	}
+	if !m.client.ComputeWrites.Allow() {
+		return m.queued(absent), nil
+	}
+	updateDomains := int32(5)
+	if catalog.FaultDomains == 1 {
+		updateDomains = 1
+	}
+	_, failure := m.client.Sets.CreateOrUpdate(ctx, m.Group, m.Set, armcompute.AvailabilitySet{
+		Location: &m.Location, Tags: m.ClusterTags(), SKU: &armcompute.SKU{Name: new("Aligned")},
+		Properties: &armcompute.AvailabilitySetProperties{PlatformFaultDomainCount: &catalog.FaultDomains, PlatformUpdateDomainCount: &updateDomains},
+	}, nil)
+	return nil, azure.Classify(failure)
+}
+
+// clearDisks removes the disks of a failed attempt, which never ran, as their names are needed again.
+func (m *machine) clearDisks(ctx context.Context, plan *spec.Plan) (*actuatorv1.Instance, sdk.Error) {
+	names := []string{m.OSDisk()}
+	for _, disk := range plan.Spec.DataDisks {
+		names = append(names, m.DataDisk(disk.NameSuffix))
+	}
+	for _, name := range names {
+		switch disk, err := m.disk(ctx, name); {
+		case err != nil:
+			return nil, err
+		case disk.exists && !m.stamped(disk.tags):
+			return nil, m.nameTaken(disk.kind, name)
+		case disk.exists:
+			return m.remove(disk, absent)
+		}
+	}
+	return nil, nil
+}

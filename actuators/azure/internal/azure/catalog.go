@@ -1,0 +1,55 @@
+package azure
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/millwright-dev/millwright/actuators/internal/scope"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+const catalogAge = time.Hour
+
+// Catalog is what a location offers.
+type Catalog struct {
+	// FaultDomains is the most that an availability set may have.
+	FaultDomains int32
+	zoneless     map[string]bool
+}
+
+// Zoneless says whether a VM size is offered, but in no zone.
+func (c *Catalog) Zoneless(size string) bool { return c.zoneless[strings.ToLower(size)] }
+
+// Catalog shares a listing of a location's SKUs, which is large and seldom changes.
+func (c *Client) Catalog(ctx context.Context, location string) (*Catalog, sdk.Error) {
+	listing := c.catalogs.Get(location, func() *scope.Listing[*Catalog] { return new(scope.Listing[*Catalog]) })
+	read := func(ctx context.Context) (*Catalog, sdk.Error) {
+		catalog := &Catalog{FaultDomains: 1, zoneless: map[string]bool{}}
+		pager := c.skus.NewListPager(&armcompute.ResourceSKUsClientListOptions{Filter: new("location eq '" + location + "'")})
+		return catalog, eachPage(ctx, pager, catalog.add)
+	}
+	if catalog, err := listing.Get(ctx, catalogAge, read); err == nil {
+		return catalog, nil
+	}
+	// A failure must not be kept for as long.
+	return listing.Get(ctx, c.pollInterval, read)
+}
+
+func (c *Catalog) add(page armcompute.ResourceSKUsClientListResponse) {
+	for _, sku := range page.Value {
+		switch kind := key(sku.ResourceType); {
+		case kind == "virtualmachines":
+			c.zoneless[key(sku.Name)] = len(sku.LocationInfo) == 0 || len(sku.LocationInfo[0].Zones) == 0
+		case kind == "availabilitysets" && key(sku.Name) == "aligned":
+			for _, capability := range sku.Capabilities {
+				if n, err := strconv.ParseInt(key(capability.Value), 10, 32); err == nil && key(capability.Name) == "maximumplatformfaultdomaincount" {
+					c.FaultDomains = int32(n)
+				}
+			}
+		}
+	}
+}

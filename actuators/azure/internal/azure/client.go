@@ -1,0 +1,76 @@
+package azure
+
+import (
+	"errors"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+
+	"github.com/millwright-dev/millwright/actuators/internal/scope"
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// Client is one principal in one subscription.
+type Client struct {
+	*limits
+
+	// Principal is the client ID.
+	Principal string
+	VMs       *armcompute.VirtualMachinesClient
+	Disks     *armcompute.DisksClient
+	Sets      *armcompute.AvailabilitySetsClient
+	NICs      *armnetwork.InterfacesClient
+	IPs       *armnetwork.PublicIPAddressesClient
+	Subnets   *armnetwork.SubnetsClient
+	Balancers *armnetwork.LoadBalancersClient
+	skus      *armcompute.ResourceSKUsClient
+
+	pollInterval time.Duration
+	inventories  scope.Pool[string, *scope.Listing[*Inventory]]
+	catalogs     scope.Pool[string, *scope.Listing[*Catalog]]
+}
+
+type connection struct {
+	client *Client
+	err    error
+}
+
+// Connect returns the client that all Machines with these credentials share. It makes no call.
+func (c *Cloud) Connect(creds Credentials) (*Client, sdk.Error) {
+	shared := c.subscriptions.Get(creds.Subscription, newLimits)
+	conn := c.clients.Get(creds.login, func() connection {
+		client, err := c.newClient(creds.login, shared)
+		return connection{client, err}
+	})
+	if conn.err != nil {
+		return nil, sdk.Unauthorized("InvalidCredentials", "%v", conn.err)
+	}
+	return conn.client, nil
+}
+
+func (c *Cloud) newClient(l login, shared *limits) (*Client, error) {
+	// The controller retries. The SDK's own retries would hide a throttle from other Machines.
+	options := azcore.ClientOptions{Cloud: c.endpoints, Retry: policy.RetryOptions{MaxRetries: -1}}
+	tokens, err := c.tokens(l, options)
+	if err != nil {
+		return nil, err
+	}
+	options.PerCallPolicies = []policy.Policy{shared}
+	armOptions := &arm.ClientOptions{ClientOptions: options, DisableRPRegistration: true}
+	compute, computeErr := armcompute.NewClientFactory(l.Subscription, tokens, armOptions)
+	network, networkErr := armnetwork.NewClientFactory(l.Subscription, tokens, armOptions)
+	if err := errors.Join(computeErr, networkErr); err != nil {
+		return nil, err
+	}
+	return &Client{
+		limits: shared, Principal: l.client, pollInterval: c.opts.PollInterval,
+		VMs: compute.NewVirtualMachinesClient(), Disks: compute.NewDisksClient(),
+		Sets: compute.NewAvailabilitySetsClient(), skus: compute.NewResourceSKUsClient(),
+		NICs: network.NewInterfacesClient(), IPs: network.NewPublicIPAddressesClient(),
+		Subnets: network.NewSubnetsClient(), Balancers: network.NewLoadBalancersClient(),
+	}, nil
+}

@@ -1,0 +1,123 @@
+package azure
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// meanings is read from the top. A code that is not here is TRANSIENT.
+var meanings = []struct {
+	as func(reason, format string, args ...any) sdk.Error
+	// saying, if set, must be in the message, in any case.
+	saying string
+	codes  []string
+}{
+	{sdk.InsufficientCapacity, "quota", []string{"OperationNotAllowed"}},
+	{sdk.InsufficientCapacity, "capacity", []string{"SkuNotAvailable"}},
+	{sdk.InsufficientCapacity, "", []string{
+		"AllocationFailed", "ZonalAllocationFailed", "OverconstrainedAllocationRequest", "OverconstrainedZonalAllocationRequest",
+		"SubnetIsFull", "PublicIPCountLimitReached", "ResourceQuotaExceeded", "QuotaExceeded",
+	}},
+	{sdk.InvalidConfig, "not found", []string{"FailedIdentityOperation"}},
+	{sdk.InvalidConfig, "", []string{
+		"NotFound", "ResourceNotFound", "ResourceGroupNotFound", "InvalidResourceReference", "LinkedInvalidPropertyId",
+		"PlatformImageNotFound", "GalleryImageNotFound", "ImageNotFound", "SkuNotAvailable",
+		"InvalidParameter", "BadRequest", "RequestDisallowedByPolicy", "DnsRecordInUse", "InvalidDomainNameLabel",
+		"LocationNotAvailableForResourceType", "NoRegisteredProviderFound", "VMSizeIsNotPermittedToEnableAcceleratedNetworking",
+		"MaxPriceValueInvalid", "SpotPriceGreaterThanProvidedMaxPrice", "AzureSpotIsNotSupportedForThisVMSize",
+	}},
+	{sdk.Unauthorized, "", []string{
+		"AuthenticationFailed", "InvalidAuthenticationToken", "ExpiredAuthenticationToken", "InvalidAuthenticationTokenTenant",
+		"AuthorizationFailed", "LinkedAuthorizationFailed", "SubscriptionNotFound", "MissingSubscriptionRegistration",
+		"ReadOnlyDisabledSubscription",
+	}},
+}
+
+// perRequest matches what differs between two refusals for one cause. Each new
+// message is a write to the Machine.
+var perRequest = regexp.MustCompile(`(?is)\s*(Diagnostic information:|Trace ID:|(tracking|correlation|request|activity) ?id\b|Please try again after).*`)
+
+// Refusal is an error in ARM's own words.
+type Refusal struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// Classify says what the controller should do about it.
+func (r Refusal) Classify() sdk.Error {
+	for _, meaning := range meanings {
+		for _, code := range meaning.codes {
+			if strings.EqualFold(code, r.Code) && strings.Contains(strings.ToLower(r.Message), meaning.saying) {
+				return meaning.as(code, "%s", r.text())
+			}
+		}
+	}
+	return sdk.Transient("AzureError", "%s", r.text())
+}
+
+func (r Refusal) throttled() sdk.Error {
+	return sdk.Transient("Throttled", "Azure is throttling the subscription: %s", r.text())
+}
+
+func (r Refusal) text() string {
+	return strings.TrimSuffix(r.Code+": "+perRequest.ReplaceAllString(r.Message, ""), ": ")
+}
+
+// Classify gives a code to any error from the Azure SDK. It keeps nil.
+func Classify(err error) sdk.Error {
+	if err == nil {
+		return nil
+	}
+	if coded, ok := errors.AsType[sdk.Error](err); ok {
+		return coded
+	}
+	if refused, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return fromResponse(refused.RawResponse).Classify()
+	}
+	if login, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && login.RawResponse != nil {
+		return fromEntra(login.RawResponse)
+	}
+	// The outer errors name a port, which differs each time.
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return sdk.Transient("Unreachable", "no answer from Azure: %v", err)
+}
+
+func fromResponse(resp *http.Response) Refusal {
+	var body struct{ Error Refusal }
+	decode(resp, &body)
+	body.Error.Code = cmp.Or(body.Error.Code, resp.Status)
+	return body.Error
+}
+
+func fromEntra(resp *http.Response) sdk.Error {
+	var body struct {
+		Code        string `json:"error"`
+		Description string `json:"error_description"`
+	}
+	decode(resp, &body)
+	text := Refusal{cmp.Or(body.Code, resp.Status), body.Description}.text()
+	switch body.Code {
+	case "invalid_client", "invalid_grant", "invalid_request", "invalid_resource", "invalid_scope", "invalid_tenant", "unauthorized_client":
+		return sdk.Unauthorized("LoginRefused", "%s", text)
+	}
+	return sdk.Transient("LoginFailed", "%s", text)
+}
+
+// decode leaves body empty if the answer is not JSON, as a proxy's may not be.
+func decode[T any](resp *http.Response, body *T) {
+	if payload, err := runtime.Payload(resp); err == nil {
+		_ = json.Unmarshal(payload, body)
+	}
+}

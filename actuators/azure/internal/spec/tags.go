@@ -1,0 +1,112 @@
+package spec
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+const (
+	// MaxTags is Azure's limit for a resource. The stamp and the cluster's tag take 5.
+	MaxTags     = 50
+	maxUserTags = MaxTags - 5
+	maxTagKey   = 512
+	maxTagValue = 256
+
+	stampPrefix   = "millwright.dev_"
+	clusterPrefix = "kubernetes.io_cluster."
+	// oldClusterPrefix is what early OpenShift releases wrote.
+	oldClusterPrefix = "kubernetes.io-cluster-"
+)
+
+// Tags is a resource's tags. Azure ignores the case of their keys.
+type Tags map[string]*string
+
+// Stamp returns the tags that name an owner.
+func Stamp(owner *actuatorv1.Owner) Tags {
+	return Tags{
+		stampPrefix + "installation": new(owner.GetInstallation()), stampPrefix + "namespace": new(owner.GetNamespace()),
+		stampPrefix + "name": new(owner.GetName()), stampPrefix + "uid": new(owner.GetUid()),
+	}
+}
+
+// ClusterTags returns the tag by which OpenShift knows a cluster's resources.
+func (s Site) ClusterTags() Tags {
+	if s.Cluster == "" {
+		return nil
+	}
+	return Tags{clusterPrefix + s.Cluster: new("owned")}
+}
+
+// Owner reads the stamp. It is nil if there is none.
+func (t Tags) Owner() *actuatorv1.Owner {
+	field := func(name string) string { return ptr.Deref(t[t.spelling(stampPrefix+name)], "") }
+	if field("uid") == "" {
+		return nil
+	}
+	return &actuatorv1.Owner{Installation: field("installation"), Namespace: field("namespace"), Name: field("name"), Uid: field("uid")}
+}
+
+// Clusters says whether the resource is tagged as owned by this cluster, and by any other.
+func (t Tags) Clusters(cluster string) (this, other bool) {
+	for key, value := range t {
+		for _, prefix := range []string{clusterPrefix, oldClusterPrefix} {
+			if name, ok := strings.CutPrefix(strings.ToLower(key), prefix); ok && ptr.Deref(value, "") != "shared" {
+				this, other = this || strings.EqualFold(name, cluster), other || !strings.EqualFold(name, cluster)
+			}
+		}
+	}
+	return this, other
+}
+
+// With returns a copy to which more tags are added. Later ones win.
+func (t Tags) With(more ...Tags) Tags {
+	merged := Tags{}
+	for _, tags := range append([]Tags{t}, more...) {
+		for key, value := range tags {
+			merged[merged.spelling(key)] = value
+		}
+	}
+	return merged
+}
+
+func (t Tags) spelling(key string) string {
+	for existing := range t {
+		if strings.EqualFold(existing, key) {
+			return existing
+		}
+	}
+	return key
+}
+
+// UserTags checks a providerSpec's tags, and leaves out those that would forge ownership.
+func UserTags(ctx context.Context, given map[string]string) (Tags, sdk.Error) {
+	if len(given) > maxUserTags {
+		return nil, invalid("tags", "has %d entries, and the limit is %d: Azure allows %d, and ownership takes the rest", len(given), maxUserTags, MaxTags)
+	}
+	tags := Tags{}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		switch lower := strings.ToLower(key); {
+		case utf8.RuneCountInString(key) > maxTagKey:
+			return nil, invalid("tags", "has a key, %.40q, over Azure's limit of %d characters", key, maxTagKey)
+		case utf8.RuneCountInString(given[key]) > maxTagValue:
+			return nil, invalid("tags", "has a value for %q over Azure's limit of %d characters", key, maxTagValue)
+		case key == "" || strings.ContainsAny(key, `<>%&\?/`):
+			return nil, invalid("tags", `has the key %q, but Azure allows no empty key, and none with < > %% & \ ? /`, key)
+		case tags.spelling(key) != key:
+			return nil, invalid("tags", "has the keys %q and %q, which are the same to Azure", tags.spelling(key), key)
+		case strings.HasPrefix(lower, stampPrefix) || strings.HasPrefix(lower, clusterPrefix) && given[key] != "shared":
+			sdk.Warn(ctx, "tag %q is ignored, as ownership tags are the actuator's to set", key)
+		default:
+			tags[key] = new(given[key])
+		}
+	}
+	return tags, nil
+}
