@@ -17,7 +17,10 @@ TOOLS := $(foreach t,BUF PROTOC_GEN_GO PROTOC_GEN_RPC CONTROLLER_GEN GOLANGCI_LI
 OWN_ASSETS := $(CURDIR)/.tools/kubernetes-$(KUBERNETES)/bin
 export KUBEBUILDER_ASSETS ?= $(OWN_ASSETS)
 
-.PHONY: help demo sandbox test bench build generate lint assets
+OWN_MOTO := $(CURDIR)/.tools/moto/bin/moto_server
+export MOTO_SERVER ?= $(OWN_MOTO)
+
+.PHONY: help demo sandbox test test-moto bench build generate lint assets
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -34,6 +37,9 @@ sandbox: build assets ## Start a cluster and a simulated cloud to try things on
 test: build assets ## Run every test, end to end included
 	@echo "Testing; the end-to-end tests take a few minutes"
 	go test -count=1 -p 1 -parallel 6 -timeout 30m ./...
+
+test-moto: build $(MOTO_SERVER) ## Test the AWS actuator against moto, a simulator that is not ours
+	go test -count=1 -tags moto ./e2e/moto
 
 bench: build assets ## Measure how soon faults show and heal
 	go test -run '^$$' -bench . -benchtime 5x -timeout 30m ./e2e
@@ -53,7 +59,7 @@ generate: $(call tool,$(BUF)) $(call tool,$(PROTOC_GEN_GO)) $(call tool,$(PROTOC
 lint: $(call tool,$(BUF)) $(call tool,$(GOLANGCI_LINT)) ## Run buf lint, go vet and golangci-lint
 	$< lint
 	$< format --diff --exit-code
-	go vet ./...
+	go vet -tags moto ./...
 	$(word 2,$^) run ./...
 
 assets: $(if $(filter $(OWN_ASSETS),$(KUBEBUILDER_ASSETS)),$(OWN_ASSETS)/kube-apiserver)
@@ -68,6 +74,11 @@ else
 	@mkdir -p "$(dir $(OWN_ASSETS))"
 	@found=$$($(call tool,$(SETUP_ENVTEST)) use $(KUBERNETES) --print path) && ln -sfn "$$found" "$(OWN_ASSETS)"
 endif
+
+$(OWN_MOTO):
+	@command -v micromamba >/dev/null || { echo "Install micromamba, or set MOTO_SERVER to the path of moto_server 5" >&2; exit 1; }
+	@echo "Fetching moto"
+	@micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/moto" --override-channels --channel conda-forge 'moto=5.1' flask flask-cors
 
 $(TOOLS):
 	@echo "Installing $(@F); once only, and it can take a minute or two"

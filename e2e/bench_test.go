@@ -38,6 +38,28 @@ func BenchmarkMissingTemplateToFailed(b *testing.B) {
 	})
 }
 
+func BenchmarkLowBidToFailed(b *testing.B) {
+	w := enter(b, ours)
+	worst(b, func(round string) func() {
+		spec := w.aws().ProviderSpec()
+		spec.SpotMarketOptions = &machinev1.SpotMarketOptions{MaxPrice: new("0.01")}
+		return func() {
+			await(w, w.machine(round, spec), failedWith(machinev1.InvalidConfigurationMachineError, "SpotMaxPriceTooLow"))
+		}
+	})
+}
+
+func BenchmarkMissingImageToFailed(b *testing.B) {
+	w := enter(b, ours)
+	worst(b, func(round string) func() {
+		spec := w.azure().ProviderSpec()
+		spec.Image.ResourceID += "-gone"
+		return func() {
+			await(w, w.machine(round, spec), failedWith(machinev1.InvalidConfigurationMachineError, "-gone"))
+		}
+	})
+}
+
 func BenchmarkDestroyedVMToFailed(b *testing.B) {
 	w := enter(b, ours)
 	worst(b, func(round string) func() {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,6 +30,7 @@ The sandbox is up. In another terminal:
   kubectl delete machineset worker
   kubectl apply -f '%[3]s/metal.yaml'       # four Machines for three hosts, one of them faulty
   kubectl get baremetalhosts,machines
+  kubectl apply -f '%[3]s/aws.yaml' -f '%[3]s/azure.yaml'
 
 The logs are in %[3]s. Ctrl-C stops everything and removes that folder.
 `
@@ -43,12 +45,18 @@ func stayUp(ctx context.Context, s *sandbox.Sandbox) error {
 			return err
 		}
 	}
+	aws, azure := s.EC2.NewAccount(), s.ARM.NewAccount()
+	if err := errors.Join(s.UseAccount(ctx, sandbox.Namespace, aws), s.UseAccount(ctx, sandbox.Namespace, azure)); err != nil {
+		return err
+	}
 	typo := s.VCenter.ProviderSpec()
 	typo.Template = "rhcos-4.99"
 	for name, object := range map[string]client.Object{
 		"workers.yaml": sandbox.MachineSet(sandbox.Namespace, "worker", 3, s.VCenter.ProviderSpec()),
 		"typo.yaml":    sandbox.Machine(sandbox.Namespace, "typo", typo),
 		"metal.yaml":   sandbox.MachineSet(sandbox.Namespace, "metal", 4, metal3.ProviderSpec()),
+		"aws.yaml":     sandbox.MachineSet(sandbox.Namespace, "aws", 2, aws.Spec()),
+		"azure.yaml":   sandbox.MachineSet(sandbox.Namespace, "azure", 2, azure.Spec()),
 	} {
 		manifest, err := yaml.Marshal(object)
 		if err != nil {

@@ -3,6 +3,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/millwright-dev/millwright/e2e/internal/armsim"
+	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
 
@@ -29,12 +32,17 @@ var scenes = []scene{
 	{"Scale to zero", (*stage).scaleToZero},
 	{"A bare-metal install takes five times a health check's nodeStartupTimeout", (*stage).slowHost},
 	{"A health check is created over one Machine that is already unhealthy", (*stage).checkWithNoHealthyMachine},
+	{"An AWS spot Machine bids under the price", (*stage).lowBid},
+	{"An Azure Machine names an image that does not exist", (*stage).missingImage},
+	{"All four providers, under one controller", (*stage).fourProviders},
 }
 
 // stage is where scenes are played.
 type stage struct {
 	*sandbox.Sandbox
 
+	aws   *ec2sim.Account
+	azure *armsim.Account
 	out   io.Writer
 	began time.Time
 	// shown is the last line printed for each Machine.
@@ -43,7 +51,10 @@ type stage struct {
 
 // Run plays every scene.
 func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
-	st := &stage{Sandbox: s, out: out, shown: map[string]string{}}
+	st := &stage{Sandbox: s, aws: s.EC2.NewAccount(), azure: s.ARM.NewAccount(), out: out, shown: map[string]string{}}
+	if err := errors.Join(s.UseAccount(ctx, sandbox.Namespace, st.aws), s.UseAccount(ctx, sandbox.Namespace, st.azure)); err != nil {
+		return err
+	}
 	for i, sc := range scenes {
 		fmt.Fprintf(out, "\n%d. %s\n", i+1, sc.title)
 		st.began = time.Now()
@@ -108,4 +119,20 @@ func inPhase(prefix, want string, n int) func([]machinev1.Machine) error {
 		}
 		return nil
 	}
+}
+
+// failsSaying shows a Machine failing as invalid, with some words in its message, and deletes it.
+func (st *stage) failsSaying(ctx context.Context, name string, providerSpec any, words string) (string, error) {
+	m := sandbox.Machine(sandbox.Namespace, name, providerSpec)
+	if err := st.Client.Create(ctx, m); err != nil {
+		return "", err
+	}
+	if err := errors.Join(st.follow(ctx, inPhase(name, machinev1.PhaseFailed, 1)), st.Client.Get(ctx, client.ObjectKeyFromObject(m), m)); err != nil {
+		return "", err
+	}
+	reason, message := ptr.Deref(m.Status.ErrorReason, ""), ptr.Deref(m.Status.ErrorMessage, "")
+	if reason != machinev1.InvalidConfigurationMachineError || !strings.Contains(message, words) {
+		return "", fmt.Errorf("it failed with reason %q and message %q", reason, message)
+	}
+	return fmt.Sprintf("Failed at once, with errorReason %s and %q in its message", reason, words), st.Client.Delete(ctx, m)
 }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
@@ -34,18 +31,7 @@ func (st *stage) threeMachines(ctx context.Context) (string, error) {
 func (st *stage) missingTemplate(ctx context.Context) (string, error) {
 	spec := st.VCenter.ProviderSpec()
 	spec.Template = "rhcos-4.99"
-	m := sandbox.Machine(sandbox.Namespace, "typo", spec)
-	if err := st.Client.Create(ctx, m); err != nil {
-		return "", err
-	}
-	if err := errors.Join(st.follow(ctx, inPhase(m.Name, machinev1.PhaseFailed, 1)), st.Client.Get(ctx, client.ObjectKeyFromObject(m), m)); err != nil {
-		return "", err
-	}
-	reason, message := ptr.Deref(m.Status.ErrorReason, ""), ptr.Deref(m.Status.ErrorMessage, "")
-	if reason != machinev1.InvalidConfigurationMachineError || !strings.Contains(message, spec.Template) {
-		return "", fmt.Errorf("it failed with reason %q and message %q", reason, message)
-	}
-	return fmt.Sprintf("Failed at once, with errorReason %s and the template's name", reason), st.Client.Delete(ctx, m)
+	return st.failsSaying(ctx, "typo", spec, spec.Template)
 }
 
 func (st *stage) scaleToZero(ctx context.Context) (string, error) {

@@ -12,19 +12,10 @@ import (
 	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 )
 
-func (s *Sandbox) startBareMetal(ctx context.Context) error {
-	endpoint := s.Socket("baremetal")
-	s.BareMetal = s.NewProcess("millwright-actuator-baremetal", "--listen", endpoint, "--kubeconfig", s.Kubeconfig)
-	if err := s.BareMetal.Start(); err != nil {
-		return err
-	}
-	// A controller that found no socket would back off.
-	if err := s.AwaitSocket(ctx, endpoint); err != nil {
-		return err
-	}
-	return s.Register(ctx, "baremetal", v1alpha1.ActuatorSpec{
-		Endpoint: endpoint, ProviderSpecKinds: []string{metal3.Kind}, Default: true, SetNodeProviderID: true,
-	})
+func (s *Sandbox) startBareMetal(ctx context.Context) (err error) {
+	s.BareMetal, err = s.startActuator(ctx, "baremetal",
+		v1alpha1.ActuatorSpec{ProviderSpecKinds: []string{metal3.Kind}, Default: true, SetNodeProviderID: true}, nil, "--kubeconfig", s.Kubeconfig)
+	return err
 }
 
 // AddHost creates a BareMetalHost, and returns it once it has been available,

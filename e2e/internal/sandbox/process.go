@@ -15,6 +15,9 @@ import (
 
 // Process is one of Millwright's binaries. It can be stopped and started again.
 type Process struct {
+	// Env is all of its environment but HOME.
+	Env []string
+
 	path, log string
 	args      []string
 	cmd       *exec.Cmd
@@ -24,10 +27,7 @@ type Process struct {
 // NewProcess prepares a binary to run, at its most verbose, until the Sandbox stops.
 func (s *Sandbox) NewProcess(name string, args ...string) *Process {
 	p := &Process{path: filepath.Join(s.options.Bin, name), log: filepath.Join(s.Dir, name+".log"), args: append(args, "--log-level", "debug")}
-	s.onStop(func() error {
-		p.Kill()
-		return nil
-	})
+	s.onClose(p.Kill)
 	return p
 }
 
@@ -41,7 +41,7 @@ func (p *Process) Start() error {
 	cmd := exec.Command(p.path, p.args...) //nolint:noctx // It runs until Stop or Kill.
 	cmd.Stdout, cmd.Stderr = log, log
 	// No proxy, kubeconfig or cloud credential of the user's must reach it.
-	cmd.Env = []string{"HOME=" + filepath.Dir(p.log)}
+	cmd.Env = append([]string{"HOME=" + filepath.Dir(p.log)}, p.Env...)
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("%w (make build fills bin/)", err)
 	}

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/millwright-dev/millwright/e2e/internal/armsim"
+	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
 	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
 )
@@ -33,7 +35,7 @@ type Options struct {
 	CRDFiles []string
 	// Tap puts a Tap between the controller and the API server.
 	Tap bool
-	// CloneTime is how long vCenter takes to clone a VM.
+	// CloneTime is how long vCenter takes to clone a VM. The other clouds take a part of it.
 	CloneTime time.Duration
 	// BootTime is how long a Node takes to join once its machine is on.
 	BootTime time.Duration
@@ -55,6 +57,10 @@ type Sandbox struct {
 	VSphere    *Process
 	VCenter    *vcenter.Server
 	BareMetal  *Process
+	AWS        *Process
+	EC2        *ec2sim.Server
+	Azure      *Process
+	ARM        *armsim.Server
 
 	options  Options
 	kubelet  *kubelet
@@ -79,6 +85,8 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		{"millwright-controller", s.startController},
 		{"a simulated vCenter and millwright-actuator-vsphere", s.startVSphere},
 		{"millwright-actuator-baremetal", s.startBareMetal},
+		{"a simulated EC2 and millwright-actuator-aws", s.startAWS},
+		{"a simulated Azure and millwright-actuator-azure", s.startAzure},
 		{"namespace " + Namespace + " and its Secrets", func(ctx context.Context) error { return s.AddNamespace(ctx, Namespace) }},
 	} {
 		if options.Say != nil {
@@ -102,6 +110,13 @@ func (s *Sandbox) Stop() error {
 }
 
 func (s *Sandbox) onStop(undo func() error) { s.undo = append(s.undo, undo) }
+
+func (s *Sandbox) onClose(undo func()) {
+	s.onStop(func() error {
+		undo()
+		return nil
+	})
+}
 
 func (s *Sandbox) startController(context.Context) error {
 	kubeconfig := s.Kubeconfig

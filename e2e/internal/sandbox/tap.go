@@ -54,10 +54,7 @@ func (s *Sandbox) startTap(kubeconfig string) error {
 	}))
 	server.EnableHTTP2, server.Config.ErrorLog = true, proxy.ErrorLog
 	server.StartTLS()
-	s.onStop(func() error {
-		server.Close()
-		return nil
-	})
+	s.onClose(server.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	return writeKubeconfig(kubeconfig, &clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: ca}, &clientcmdapi.AuthInfo{Token: token})
 }

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"os"
-	"path/filepath"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
@@ -16,12 +15,9 @@ func (s *Sandbox) startVSphere(ctx context.Context) (err error) {
 	if s.VCenter, err = s.NewVCenter(); err != nil {
 		return err
 	}
-	endpoint := s.Socket("vsphere")
-	s.VSphere = s.NewProcess("millwright-actuator-vsphere", "--listen", endpoint, "--vcenter-ca-file", s.VCenter.CAFile())
-	if err := s.VSphere.Start(); err != nil {
-		return err
-	}
-	return s.Register(ctx, "vsphere", v1alpha1.ActuatorSpec{Endpoint: endpoint, ProviderSpecKinds: []string{"VSphereMachineProviderSpec"}})
+	s.VSphere, err = s.startActuator(ctx, "vsphere", v1alpha1.ActuatorSpec{ProviderSpecKinds: []string{"VSphereMachineProviderSpec"}},
+		nil, "--vcenter-ca-file", s.VCenter.CAFile())
+	return err
 }
 
 // NewVCenter starts a simulated vCenter whose VMs join the cluster when they boot.
@@ -36,12 +32,6 @@ func (s *Sandbox) NewVCenter() (*vcenter.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.onStop(func() error {
-		server.Close()
-		return nil
-	})
+	s.onClose(server.Close)
 	return server, nil
 }
-
-// Socket returns an endpoint in the Sandbox's folder.
-func (s *Sandbox) Socket(name string) string { return "unix://" + filepath.Join(s.Dir, name+".sock") }

@@ -1,0 +1,78 @@
+package scope
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
+)
+
+// These run on synctest's clock, so waiting takes no time.
+
+func TestListingIsSharedUntilItIsOld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var listing Listing[int]
+		reads := 0
+		get := func(ctx context.Context) (int, sdk.Error) {
+			return listing.Get(ctx, time.Minute, func(ctx context.Context) (int, sdk.Error) {
+				if <-time.After(time.Second); ctx.Err() != nil {
+					return 0, sdk.Transient("Cancelled", "the read ended with its first caller")
+				}
+				reads++
+				return reads, nil
+			})
+		}
+		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		if _, err := get(impatient); err == nil {
+			t.Error("a caller waited past its deadline")
+		}
+		for want := 1; want <= 2; want++ {
+			var callers sync.WaitGroup
+			for range 10 {
+				callers.Go(func() {
+					if got, err := get(t.Context()); got != want || err != nil {
+						t.Errorf("got read %d and %v, want read %d", got, err, want)
+					}
+				})
+			}
+			callers.Wait()
+			<-time.After(2 * time.Minute)
+		}
+	})
+}
+
+func TestPauseKeepsItsLongestDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var pause Pause
+		_ = pause.Begin(time.Minute, sdk.Transient("Long", ""))
+		_ = pause.Begin(time.Second, sdk.Transient("Short", ""))
+		<-time.After(59 * time.Second)
+		if err := pause.Check(); err == nil || err.Reason() != "Long" {
+			t.Errorf("got %v", err)
+		}
+		<-time.After(time.Second)
+		if err := pause.Check(); err != nil {
+			t.Errorf("still paused: %v", err)
+		}
+	})
+}
+
+func TestPoolDropsOnlyWhatIsIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var pool Pool[string, int]
+		built := 0
+		get := func(key string) int { return pool.Get(key, func() int { built++; return built }) }
+		busy, idle := get("busy"), get("idle")
+		for range 4 {
+			<-time.After(idleAfter / 2)
+			get("busy")
+		}
+		if get("new"); get("busy") != busy || get("idle") == idle {
+			t.Error("the wrong value was dropped")
+		}
+	})
+}
