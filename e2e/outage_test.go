@@ -159,3 +159,20 @@ func TestHungActuatorHoldsUpOnlyItsOwnMachines(t *testing.T) {
 	close(release)
 	w.all(271, inPhase(provisioned))
 }
+
+func TestInstanceThatTheWatchNeverSawIsStillMissed(t *testing.T) {
+	w := shared(t)
+	c := w.cloud()
+	w.running(c, "first") // The stream is open from now on.
+	var gone atomic.Bool
+	c.Play(func(_ context.Context, call scripted.Call) (*actuatorv1.Instance, error) {
+		if call.Machine.GetOwner().GetName() != w.name("brief") || call.Method == "Place" {
+			return nil, nil
+		}
+		if gone.Swap(call.Method == "Get") {
+			return scripted.In(stateAbsent), nil
+		}
+		return scripted.Provisioned(call.Machine), nil
+	})
+	w.within(healsWithin, holding(w, w.machine("brief", c.spec), inPhase(failed)))
+}

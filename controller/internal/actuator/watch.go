@@ -24,6 +24,22 @@ type Watches struct {
 	members map[types.NamespacedName]membership
 }
 
+// Coverage is how far a Watch can be relied on to tell of an instance's end.
+type Coverage int
+
+const (
+	// Unwatched means that no events are flowing.
+	Unwatched Coverage = iota
+	// Unlisted means that the stream has yet to name the instance. If that goes
+	// between two listings of the cloud, the stream never will.
+	Unlisted
+	// Listed means that a change to the instance will be an event.
+	Listed
+)
+
+// maxListed bounds what a flood of events can make the controller remember.
+const maxListed = 100_000
+
 type scopeKey struct {
 	conn *connection
 	name string
@@ -39,8 +55,10 @@ type scope struct {
 	key  scopeKey
 	stop context.CancelFunc
 	// request is from the Machine that got an answer last, as its credentials work.
-	request      *actuatorv1.WatchRequest
-	synced       bool
+	request *actuatorv1.WatchRequest
+	synced  bool
+	// listed has the provider IDs that the stream has named, and not as absent.
+	listed       map[string]bool
 	machines     map[types.NamespacedName]bool
 	byProviderID map[string]types.NamespacedName
 }
@@ -51,11 +69,11 @@ func NewWatches(ctx context.Context, wake func(types.NamespacedName)) *Watches {
 }
 
 // Follow has a Machine woken by events about the instance that it was just told
-// of. It reports whether events are flowing.
-func (w *Watches) Follow(t *Target, instance *actuatorv1.Instance) bool {
+// of.
+func (w *Watches) Follow(t *Target, instance *actuatorv1.Instance) Coverage {
 	if !t.Can(actuatorv1.Capability_CAPABILITY_WATCH) {
 		w.Forget(t.key())
-		return false
+		return Unwatched
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -75,7 +93,14 @@ func (w *Watches) Follow(t *Target, instance *actuatorv1.Instance) bool {
 		Installation: t.Machine.GetOwner().GetInstallation(),
 	}
 	w.move(t.key(), membership{s, instance.GetProviderId()})
-	return s.synced
+	switch {
+	case !s.synced:
+		return Unwatched
+	case !s.listed[instance.GetProviderId()]:
+		return Unlisted
+	default:
+		return Listed
+	}
 }
 
 // Forget stops waking a Machine, and closes a stream that no Machine needs.
@@ -127,6 +152,7 @@ func (w *Watches) keepOpen(ctx context.Context, s *scope, c Client) {
 func (w *Watches) receive(ctx context.Context, s *scope, c Client) error {
 	w.mu.Lock()
 	request := s.request
+	s.listed = map[string]bool{}
 	w.mu.Unlock()
 	stream, err := c.rpc.Watch(ctx, request)
 	if err != nil {
@@ -164,6 +190,11 @@ func (w *Watches) setSynced(s *scope, synced bool) bool {
 func (w *Watches) dispatch(s *scope, instance *actuatorv1.Instance) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if id := instance.GetProviderId(); instance.GetState() == actuatorv1.InstanceState_INSTANCE_STATE_ABSENT {
+		delete(s.listed, id)
+	} else if len(id) <= maxProviderID && len(s.listed) < maxListed {
+		s.listed[id] = true
+	}
 	if !s.synced {
 		return
 	}

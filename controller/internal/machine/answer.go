@@ -54,8 +54,7 @@ type answer struct {
 	asked    time.Time
 	instance *actuatorv1.Instance
 	failure  *actuator.Failure
-	// watched says that a Watch will tell of changes to the instance.
-	watched bool
+	coverage actuator.Coverage
 }
 
 func refusal(err error) answer {
@@ -91,8 +90,10 @@ func (a answer) nextIn(failures int) time.Duration {
 		return min(max(a.instance.GetPollAfter().AsDuration(), 100*time.Millisecond), resync)
 	case a.call == deleteCall || !a.is(provisioned):
 		return busyPoll
-	case a.watched:
+	case a.coverage == actuator.Listed:
 		return jittered(resync)
+	case a.coverage == actuator.Unlisted:
+		return jittered(maxBackoff)
 	default:
 		return jittered(restPoll)
 	}

@@ -64,7 +64,7 @@ func (p *pass) askNow(ctx context.Context, c call, t *actuator.Target) error {
 		return err
 	}
 	if a.instance != nil {
-		a.watched = p.watches.Follow(t, a.instance)
+		a.coverage = p.watches.Follow(t, a.instance)
 	}
 	p.memory.question = question{c, t.Inputs()}
 	p.memory.record(a, time.Now())

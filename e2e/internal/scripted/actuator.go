@@ -43,7 +43,7 @@ type Actuator struct {
 
 	info   *actuatorv1.GetInfoResponse
 	server *grpc.Server
-	events chan *actuatorv1.Owner
+	events chan *actuatorv1.Instance
 
 	mu        sync.Mutex
 	script    Script
@@ -57,7 +57,7 @@ func Start(ctx context.Context, endpoint string, info *actuatorv1.GetInfoRespons
 	if err != nil {
 		return nil, err
 	}
-	a := &Actuator{info: info, server: grpc.NewServer(), events: make(chan *actuatorv1.Owner, 1024), instances: map[string]*actuatorv1.Instance{}}
+	a := &Actuator{info: info, server: grpc.NewServer(), events: make(chan *actuatorv1.Instance, 1024), instances: map[string]*actuatorv1.Instance{}}
 	actuatorv1.RegisterActuatorServiceServer(a.server, a)
 	go a.server.Serve(listener) //nolint:errcheck // A test notices that nothing answers.
 	return a, nil
@@ -83,10 +83,15 @@ func (a *Actuator) Calls(method string) []Call {
 	return slices.DeleteFunc(slices.Clone(a.calls), func(c Call) bool { return method != "" && c.Method != method })
 }
 
-// Nudge sends a Watch event about a Machine, unless too many are waiting.
+// Nudge sends a Watch event about a Machine.
 func (a *Actuator) Nudge(namespace, name string) {
+	a.emit(&actuatorv1.Instance{Owner: &actuatorv1.Owner{Namespace: namespace, Name: name}})
+}
+
+// emit drops an event if too many are waiting.
+func (a *Actuator) emit(in *actuatorv1.Instance) {
 	select {
-	case a.events <- &actuatorv1.Owner{Namespace: namespace, Name: name}:
+	case a.events <- in:
 	default:
 	}
 }
@@ -135,6 +140,7 @@ func (a *Actuator) answer(ctx context.Context, call Call) (*actuatorv1.Instance,
 	switch call.Method {
 	case "Create", "PowerOn":
 		a.instances[uid] = Provisioned(call.Machine)
+		a.emit(a.instances[uid])
 	case "PowerOff":
 		a.instances[uid] = Provisioned(call.Machine)
 		a.instances[uid].Power = actuatorv1.Power_POWER_OFF

@@ -51,13 +51,13 @@ func (a *Actuator) SetPower(ctx context.Context, req *actuatorv1.SetPowerRequest
 	return &actuatorv1.SetPowerResponse{Instance: in}, err
 }
 
-// Watch sends the marker, and then what Nudge asks for.
+// Watch sends the marker, and then each new instance and what Nudge asks for.
 func (a *Actuator) Watch(_ *actuatorv1.WatchRequest, out actuatorv1.ActuatorService_WatchServer) error {
 	err := out.Send(&actuatorv1.WatchResponse{Event: &actuatorv1.WatchResponse_Synced_{Synced: &actuatorv1.WatchResponse_Synced{}}})
 	for err == nil {
 		select {
-		case owner := <-a.events:
-			err = out.Send(&actuatorv1.WatchResponse{Event: &actuatorv1.WatchResponse_Instance{Instance: &actuatorv1.Instance{Owner: owner}}})
+		case in := <-a.events:
+			err = out.Send(&actuatorv1.WatchResponse{Event: &actuatorv1.WatchResponse_Instance{Instance: in}})
 		case <-out.Context().Done():
 			return nil
 		}
