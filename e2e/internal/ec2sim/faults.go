@@ -18,6 +18,8 @@ type Behaviour struct {
 	DieWith string
 	// IgnoreTerminate makes TerminateInstances answer, and do nothing.
 	IgnoreTerminate bool
+	// Throttle is one action of EC2's whose bucket is empty.
+	Throttle string
 }
 
 // Behave replaces the behaviour in force. Lag also applies to instances that exist.
@@ -54,7 +56,7 @@ func (a *Account) HoldCreates() (release func()) {
 // faultFor answers for the faults that meet every call.
 func (a *Account) faultFor(r *request) *refusal {
 	switch {
-	case a.fault == cloudsim.Throttled && r.version == ec2API:
+	case a.fault == cloudsim.Throttled && r.version == ec2API, a.behaviour.Throttle == r.action:
 		return &refusal{http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."}
 	case a.fault == cloudsim.Throttled:
 		return refuse("Throttling", "Rate exceeded")

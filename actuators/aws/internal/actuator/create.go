@@ -96,7 +96,7 @@ func (a *Actuator) turn(m *machine) time.Duration {
 
 func (m *machine) launch(ctx context.Context, userData []byte) (*types.Instance, sdk.Error) {
 	s, err := m.spec(ctx)
-	if err != nil && err.Reason() == "RegionChanged" {
+	if err != nil && err.Reason() == reasonRegionChanged {
 		return nil, notFatal(err) // An earlier launch may yet appear, and the edit can be undone.
 	}
 	if err := cmp.Or(err, spec.CheckUserData(userData)); err != nil {

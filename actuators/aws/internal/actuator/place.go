@@ -75,11 +75,13 @@ func (m *machine) adoptable(ctx context.Context) (string, sdk.Error) {
 	return "", sdk.Transient("AmbiguousName", "%d instances of this cluster have the Machine's name: terminate or rename all but one", len(named))
 }
 
+const reasonRegionChanged = "RegionChanged"
+
 // spec reads the providerSpec, which must still name the Machine's region.
 func (m *machine) spec(ctx context.Context) (*spec.Spec, sdk.Error) {
 	s, err := spec.Read(ctx, m.GetProviderSpec())
 	if err == nil && s.Placement.Region != m.cloud.Region {
-		err = sdk.InvalidConfig("RegionChanged", "placement.region is %s, but this Machine is in region %s and cannot move",
+		err = sdk.InvalidConfig(reasonRegionChanged, "placement.region is %s, but this Machine is in region %s and cannot move",
 			s.Placement.Region, m.cloud.Region).WithField("placement.region")
 	}
 	return s, err
