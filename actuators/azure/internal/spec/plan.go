@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
@@ -86,10 +87,8 @@ func isFullID(id string) bool { return strings.HasPrefix(strings.ToLower(id), "/
 
 // oneOf checks a field that may be empty.
 func oneOf[T ~string](field string, value T, allowed ...T) sdk.Error {
-	for _, a := range append(allowed, "") {
-		if value == a {
-			return nil
-		}
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
 	}
 	return invalid(field, "must be one of %q, not %q", allowed, value)
 }
