@@ -192,7 +192,7 @@ func TestAWSThrottlePausesTheWholeScope(t *testing.T) {
 		change(w, bystander, func() {
 			bystander.Spec.ProviderSpec = sandbox.ProviderSpec(w.awsSpecWith(account, fmt.Sprintf(`{"tags":[{"name":"edit","value":"%d"}]}`, edits)))
 		})
-		return blockedBy("Throttled", "RequestLimitExceeded")(bystander)
+		return blockedBy("TransientError", "RequestLimitExceeded")(bystander)
 	})
 	account.Behave(ec2sim.Behaviour{})
 	await(w, m, inPhase(running))

@@ -57,7 +57,7 @@ func (r *rig) until(what string, done func() bool) {
 // run starts a program, and waits until it listens.
 func (r *rig) run(network, address string, env []string, path string, args ...string) {
 	cmd := exec.CommandContext(r.Context(), path, args...)
-	cmd.Env, cmd.Stderr = append(env, "HOME="+r.TempDir()), r.Output()
+	cmd.Env, cmd.Stderr = append([]string{"HOME=" + r.TempDir()}, env...), r.Output()
 	r.must(cmd.Start())
 	r.Cleanup(func() { _ = cmd.Wait() })
 	r.until(path, func() bool {

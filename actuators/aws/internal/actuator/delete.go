@@ -14,7 +14,7 @@ import (
 func (a *Actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*actuatorv1.Instance, sdk.Error) {
 	wire := req.GetMachine()
 	s := spec.Salvage(wire.GetProviderSpec())
-	if wire.GetPlacement() == "" && wire.GetProviderId() == "" && spec.CheckRegion(s.Placement.Region) != nil {
+	if wire.GetPlacement() == "" && wire.GetProviderId() == "" && !spec.IsRegion(s.Placement.Region) {
 		return &actuatorv1.Instance{State: absent}, nil
 	}
 	m, err := a.open(ctx, wire)

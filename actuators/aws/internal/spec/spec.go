@@ -53,9 +53,12 @@ var regionPrefix = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+`)
 // RegionOf returns the region that a zone's name begins with.
 func RegionOf(zone string) string { return regionPrefix.FindString(zone) }
 
+// IsRegion tells whether a name has the form of a region.
+func IsRegion(name string) bool { return name != "" && RegionOf(name) == name }
+
 // CheckRegion must pass before a region becomes part of a host name.
 func CheckRegion(region string) sdk.Error {
-	if region == "" || RegionOf(region) != region {
+	if !IsRegion(region) {
 		return invalid("placement.region", "must be a region such as us-east-1, not %q", region)
 	}
 	return nil
