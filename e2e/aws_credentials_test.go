@@ -65,6 +65,7 @@ func TestAWSSecretRunsNoCommandAndChoosesNoEndpoint(t *testing.T) {
 		{"[default]\n" + key, "line 2 of"},
 		{"[default]\n", "needs either aws_access_key_id"},
 		{"[default]\nrole_arn = " + role + "\nweb_identity_token_file = " + dir, "is not a file of 1 to 20000 bytes"},
+		{"[default]\nrole_arn = " + role + "\nweb_identity_token_file = " + os.TempDir() + "/../no-such-token", "--token-file-dir"},
 		{keys + "aws_secret_access_key = wrong", "SignatureDoesNotMatch"},
 	} {
 		m := w.awsMachineWith(account, fmt.Sprint("s", n), map[string]string{"credentials": c[0]})

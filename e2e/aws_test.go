@@ -197,3 +197,10 @@ func TestAWSThrottlePausesTheWholeScope(t *testing.T) {
 	account.Behave(ec2sim.Behaviour{})
 	await(w, m, inPhase(running))
 }
+
+func TestAWSMalformedBalancerNameFails(t *testing.T) {
+	w := shared(t)
+	spec := w.aws().ProviderSpec()
+	spec.LoadBalancers = []machinev1.LoadBalancerReference{{Name: "a-name-that-is-over-thirty-two-characters", Type: machinev1.NetworkLoadBalancerType}}
+	await(w, w.machine("a", spec), failedWith(machinev1.InvalidConfigurationMachineError, "cannot be longer"))
+}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/armsim"
 	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
@@ -219,4 +220,14 @@ func TestAzureMachineSetWithoutZonesGetsAnAvailabilitySet(t *testing.T) {
 	w.must(armHolds(account, "sandbox_workers-as", b.Name, b.Name+"-nic", b.Name+"_osdisk"))
 	w.remove(b)
 	w.must(armHolds(account))
+}
+
+func TestAzureProviderIDDoesNotReachAnotherClustersVM(t *testing.T) {
+	w := shared(t)
+	account := w.azure()
+	theirs := account.AddOpenShiftInstance(w.name("a"), "another-cluster")
+	m := w.machine("a", account.Spec(), func(m *machinev1.Machine) { m.Spec.ProviderID = &theirs.ProviderID })
+	await(w, m, blockedBy(v1alpha1.ReasonInvalidConfiguration, "NameTaken"))
+	w.remove(m)
+	w.must(equal("their VMs", len(account.Instances()), 1))
 }

@@ -86,6 +86,9 @@ func (a *Account) registerClassic(r *request) (any, *refusal) {
 
 func (a *Account) describeNetwork(r *request) (any, *refusal) {
 	name := r.Get("Names.member.1")
+	if len(name) > 32 {
+		return nil, refuse("ValidationError", "The load balancer name '%s' cannot be longer than '32' characters", name)
+	}
 	if a.group(r.region, name, "ip") == nil {
 		return nil, refuse("LoadBalancerNotFound", "Load balancers '[%s]' not found", name)
 	}

@@ -20,7 +20,7 @@ func (s *Sandbox) startAWS(ctx context.Context) (err error) {
 	}
 	s.onClose(s.EC2.Close)
 	s.AWS, err = s.startActuator(ctx, "aws", v1alpha1.ActuatorSpec{ProviderSpecKinds: []string{"AWSMachineProviderConfig"}},
-		s.EC2.Env(), "--settle-time", "2s")
+		s.EC2.Env(), "--settle-time", "2s", "--token-file-dir", os.TempDir())
 	return err
 }
 

@@ -23,6 +23,7 @@ const (
 // Options are the command line and the environment.
 type Options struct {
 	Endpoint     string
+	TokenDir     string
 	AllowAmbient bool
 	SettleTime   time.Duration
 }
@@ -55,7 +56,7 @@ func New(o Options) (*Actuator, error) {
 	if u, err := url.Parse(o.Endpoint); o.Endpoint != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("AWS_ENDPOINT_URL must be an http or https URL, not %q", o.Endpoint)
 	}
-	return &Actuator{cloud: cloud.Connector{Endpoint: o.Endpoint, AllowAmbient: o.AllowAmbient}, settleTime: o.SettleTime}, nil
+	return &Actuator{cloud: cloud.Connector{Endpoint: o.Endpoint, TokenDir: o.TokenDir, AllowAmbient: o.AllowAmbient}, settleTime: o.SettleTime}, nil
 }
 
 // Info describes the actuator.

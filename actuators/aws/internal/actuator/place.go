@@ -41,7 +41,7 @@ func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (str
 	return string(encoded), nil
 }
 
-// adoptable looks by provider ID, then by stamp, then by OpenShift's tags.
+// adoptable looks by provider ID, then by stamp, then by OpenShift's providerStatus and tags.
 func (m *machine) adoptable(ctx context.Context) (string, sdk.Error) {
 	if m.GetProviderId() != "" {
 		return m.id, nil
@@ -56,6 +56,17 @@ func (m *machine) adoptable(ctx context.Context) (string, sdk.Error) {
 	}
 	if i := existing(stamped); i != nil {
 		return *i.InstanceId, nil
+	}
+	// OpenShift records a launch there before it writes a provider ID.
+	var recorded status
+	if json.Unmarshal(m.GetProviderStatus(), &recorded) == nil && recorded.InstanceID != "" {
+		found, err := m.cloud.Instances(ctx, cloud.Filter("instance-id", recorded.InstanceID))
+		if err != nil {
+			return "", err
+		}
+		if i := existing(m.unclaimed(found)); i != nil {
+			return *i.InstanceId, nil
+		}
 	}
 	cluster := spec.ClusterTag(m.Machine)
 	if cluster == "" {

@@ -21,6 +21,10 @@ func (s *Session) CheckBalancer(ctx context.Context, lb machinev1.LoadBalancerRe
 	} else {
 		_, err = s.targetGroups(ctx, lb.Name)
 	}
+	// The code is too general for the table, but here the name is all that was sent.
+	if err != nil && err.Reason() == "ValidationError" {
+		return sdk.InvalidConfig(err.Reason(), "%v", err).WithField("loadBalancers")
+	}
 	return err
 }
 

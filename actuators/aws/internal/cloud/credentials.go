@@ -3,6 +3,7 @@ package cloud
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -21,7 +22,7 @@ type login struct {
 	roleARN, tokenFile             string
 }
 
-func readLogin(secret *actuatorv1.Credentials) (login, sdk.Error) {
+func readLogin(secret *actuatorv1.Credentials, tokenDir string) (login, sdk.Error) {
 	value := func(key string) string {
 		return strings.TrimSpace(strings.TrimPrefix(string(secret.GetData()[key]), "\ufeff"))
 	}
@@ -37,6 +38,12 @@ func readLogin(secret *actuatorv1.Credentials) (login, sdk.Error) {
 	if !keys && !role {
 		return login{}, sdk.Unauthorized("InvalidCredentials", "Secret %q needs either aws_access_key_id and aws_secret_access_key, "+
 			"or role_arn and web_identity_token_file in the [default] profile of its key \"credentials\"", secret.GetSecretName())
+	}
+	if relative, err := filepath.Rel(tokenDir, l.tokenFile); role && (err != nil || !filepath.IsLocal(relative)) {
+		return login{}, sdk.Unauthorized("InvalidCredentials", "web_identity_token_file in Secret %q must be under the actuator's --token-file-dir", secret.GetSecretName())
+	}
+	if role {
+		l.tokenFile = filepath.Clean(l.tokenFile)
 	}
 	return l, nil
 }

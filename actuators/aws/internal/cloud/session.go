@@ -33,6 +33,8 @@ type Connector struct {
 	// Endpoint, if set, takes the calls to every service.
 	Endpoint     string
 	AllowAmbient bool
+	// TokenDir keeps a Secret from having just any file read and sent away.
+	TokenDir string
 
 	clients scope.Pool[clientKey, *clients]
 	scopes  scope.Pool[string, *shared]
@@ -78,7 +80,7 @@ func (c *Connector) Open(ctx context.Context, secret *actuatorv1.Credentials, re
 	var l login
 	var err sdk.Error
 	if secret != nil {
-		l, err = readLogin(secret)
+		l, err = readLogin(secret, c.TokenDir)
 	} else if !c.AllowAmbient {
 		err = sdk.Unauthorized("NoCredentials", "there is no credentials Secret, and the actuator runs without --allow-ambient-credentials")
 	}

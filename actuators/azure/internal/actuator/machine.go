@@ -60,7 +60,9 @@ func (m *machine) owns(vm *azure.VM) bool {
 		return false
 	}
 	adopted := m.Adopt != "" && m.Adopt == ptr.Deref(vm.Properties.VMID, "") && spec.Tags(vm.Tags).Owner() == nil
-	return adopted || m.stamped(vm.Tags) || m.request.GetProviderId() != ""
+	// A provider ID is only a name, which another cluster in the group may have taken since.
+	this, other := spec.Tags(vm.Tags).Clusters(m.Cluster)
+	return adopted || m.stamped(vm.Tags) || m.request.GetProviderId() != "" && (this || !other || m.Cluster == "")
 }
 
 // ownsPart says whether a NIC, public IP or disk that is named after the Machine is the Machine's.

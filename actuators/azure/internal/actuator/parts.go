@@ -3,9 +3,11 @@ package actuator
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/actuators/azure/internal/azure"
@@ -13,6 +15,9 @@ import (
 	"github.com/millwright-dev/millwright/actuators/sdk"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
+
+// partPoll is short because a NIC or IP takes only a moment, and no Watch event tells of it.
+const partPoll = 500 * time.Millisecond
 
 // part is a NIC, public IP or disk, as it was just read.
 type part struct {
@@ -75,7 +80,9 @@ func (m *machine) ensure(p part, stage string, put func() sdk.Error) (*actuatorv
 			return nil, sdk.Transient("ProvisioningFailed", "Azure failed to make the %s %q, and is trying again", p.kind, p.name).WithRetryDelay(m.retryDelay())
 		}
 	}
-	return m.working(provisioning, stage, "creating the "+p.kind), nil
+	in := m.working(provisioning, stage, "creating the "+p.kind)
+	in.PollAfter = durationpb.New(partPoll)
+	return in, nil
 }
 
 func (m *machine) makePublicIP(ctx context.Context, plan *spec.Plan) (*actuatorv1.Instance, sdk.Error) {
@@ -164,7 +171,8 @@ func (m *machine) clearDisks(ctx context.Context, plan *spec.Plan) (*actuatorv1.
 		switch disk, err := m.disk(ctx, name); {
 		case err != nil:
 			return nil, err
-		case disk.exists && !m.stamped(disk.tags):
+		// The OS disk of an adopted VM that never ran has no stamp.
+		case disk.exists && !m.stamped(disk.tags) && (name != m.OSDisk() || m.Adopt == "" || !m.ownsPart(disk.tags)):
 			return nil, m.nameTaken(disk.kind, name)
 		case disk.exists:
 			return m.remove(disk, absent)
