@@ -4,6 +4,7 @@ package actuator
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -70,7 +71,8 @@ func Classify(actuator string, err error) *Failure {
 }
 
 func describe(detail *actuatorv1.ActuatorError) string {
-	text := detail.GetMessage()
+	// A cloud's own words often begin with its code, which is then the reason too.
+	text := strings.TrimPrefix(detail.GetMessage(), detail.GetReason()+": ")
 	if text == "" {
 		text = "the actuator gave no message"
 	}

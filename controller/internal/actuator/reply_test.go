@@ -44,3 +44,10 @@ func TestTwoDetailsCountAsTransient(t *testing.T) {
 		t.Errorf("got %s and %v", got, err)
 	}
 }
+
+func TestMessageGivesTheReasonOnce(t *testing.T) {
+	got := describe(&actuatorv1.ActuatorError{Reason: "NotFound", Field: "image", Message: "NotFound: no such image"})
+	if want := "NotFound: providerSpec.value.image: no such image"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
