@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/authority"
 	"github.com/millwright-dev/millwright/controller/internal/brake"
 	"github.com/millwright-dev/millwright/controller/internal/lenient"
 )
@@ -26,7 +26,7 @@ func (p *pass) act(ctx context.Context) error {
 	for i, t := range p.targets {
 		var err error
 		switch v := p.verdicts[i]; {
-		case t.DeletionTimestamp != nil, lenient.Err(t) != nil, t.Status.AuthoritativeAPI != "" && t.Status.AuthoritativeAPI != machinev1.MachineAuthorityMachineAPI:
+		case t.DeletionTimestamp != nil, lenient.Err(t) != nil, authority.HandedOver(t.Status.AuthoritativeAPI):
 		case v.sound:
 			err = p.letGo(ctx, t)
 		case v.rule == "":

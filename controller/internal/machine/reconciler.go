@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/internal/actuator"
+	"github.com/millwright-dev/millwright/controller/internal/authority"
 	"github.com/millwright-dev/millwright/controller/internal/drain"
 	"github.com/millwright-dev/millwright/controller/internal/lenient"
 )
@@ -63,8 +64,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.warn(m, eventFailedValidate, err.Error())
 		return ctrl.Result{}, nil
 	}
-	if owner := m.Status.AuthoritativeAPI; owner != "" && owner != machinev1.MachineAuthorityMachineAPI {
-		return ctrl.Result{}, nil // OpenShift has handed it to Cluster API.
+	if authority.HandedOver(m.Status.AuthoritativeAPI) {
+		return ctrl.Result{}, nil
 	}
 
 	p := &pass{reconciler: r, machine: m, memory: r.memories.of(m, time.Now())}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/authority"
 	"github.com/millwright-dev/millwright/controller/internal/condition"
 	"github.com/millwright-dev/millwright/controller/internal/lenient"
 )
@@ -41,7 +42,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.warn(set, eventReconcileError, err.Error())
 		return ctrl.Result{}, nil
 	}
-	if owner := set.Status.AuthoritativeAPI; set.DeletionTimestamp != nil || owner != "" && owner != machinev1.MachineAuthorityMachineAPI {
+	if set.DeletionTimestamp != nil || authority.HandedOver(set.Status.AuthoritativeAPI) {
 		return ctrl.Result{}, nil // It is the garbage collector's, or Cluster API's.
 	}
 

@@ -23,6 +23,7 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/actuator"
+	"github.com/millwright-dev/millwright/controller/internal/authority"
 	"github.com/millwright-dev/millwright/controller/internal/condition"
 	"github.com/millwright-dev/millwright/controller/internal/lenient"
 )
@@ -79,7 +80,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.client.Get(ctx, req.NamespacedName, m); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if !cycling(m) || m.DeletionTimestamp != nil || ptr.Deref(m.Status.Phase, "") == machinev1.PhaseFailed {
+	if !cycling(m) || m.DeletionTimestamp != nil || ptr.Deref(m.Status.Phase, "") == machinev1.PhaseFailed ||
+		authority.HandedOver(m.Status.AuthoritativeAPI) {
 		return ctrl.Result{}, nil
 	}
 	if err := lenient.Err(m); err != nil {
