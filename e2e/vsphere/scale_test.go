@@ -73,6 +73,10 @@ func TestCallsPerMachine(t *testing.T) {
 	if calls := w.vc.Stats().Calls; calls > 10*len(machines) {
 		t.Errorf("%d calls for %d Machines: %v", calls, len(machines), w.vc.MethodCalls())
 	}
+	// Each costs a TLS handshake. There is one for each caller, and a few for the reader.
+	if connections := w.vc.Stats().Connections; connections > 48 {
+		t.Errorf("%d connections were opened", connections)
+	}
 
 	before, gets := w.vc.Stats().Calls, 0
 	w.sweeps(2, func() {

@@ -116,13 +116,13 @@ func (o *overrides) DestroyTask(ctx *simulator.Context, req *types.Destroy_Task)
 // would dominate a benchmark.
 func (o *overrides) FindAllByUuid(req *types.FindAllByUuid) soap.HasFault { //nolint:revive // The name is the SOAP method's.
 	found := new(types.FindAllByUuidResponse)
-	for ref, g := range o.s.guests {
+	for g := range o.s.byUUID[strings.ToLower(req.Uuid)] {
 		id := g.Config.Uuid
 		if req.InstanceUuid != nil && *req.InstanceUuid {
 			id = g.Config.InstanceUuid
 		}
-		if req.VmSearch && !o.s.faults.blind && strings.EqualFold(id, req.Uuid) {
-			found.Returnval = append(found.Returnval, ref)
+		if req.VmSearch && !o.s.faults.blind && o.s.guests[g.Self] != nil && strings.EqualFold(id, req.Uuid) {
+			found.Returnval = append(found.Returnval, g.Self)
 		}
 	}
 	return &methods.FindAllByUuidBody{Res: found}

@@ -53,7 +53,9 @@ type Stats struct {
 	// Calls counts SOAP and REST requests.
 	Calls int
 	// Logins counts SOAP logins that succeeded.
-	Logins           int
+	Logins int
+	// Connections counts TCP connections.
+	Connections      int
 	ClonesStarted    int
 	MostClonesAtOnce int
 }
@@ -79,6 +81,7 @@ type Server struct {
 	stats                      Stats
 	methodCalls                map[string]int
 	guests                     map[types.ManagedObjectReference]*guest
+	byUUID                     map[string]map[*guest]bool
 	powerEvents                []VM
 	clones                     int
 	cloneRequests              map[string]types.CloneVM_Task
@@ -95,7 +98,7 @@ func Start(options Options) (*Server, error) {
 		options: options, dir: dir, password: uuid.NewString(),
 		closed: make(chan struct{}), powered: make(chan struct{}, 1),
 		soapSessions: map[string]bool{}, restSessions: map[string]bool{}, methodCalls: map[string]int{},
-		guests: map[types.ManagedObjectReference]*guest{}, cloneRequests: map[string]types.CloneVM_Task{},
+		guests: map[types.ManagedObjectReference]*guest{}, byUUID: map[string]map[*guest]bool{}, cloneRequests: map[string]types.CloneVM_Task{},
 		faults: faults{calls: map[string]*faultQueue{}, properties: map[propertyKey]types.BaseMethodFault{}},
 	}
 	if err := s.createModel(); err != nil {
@@ -103,6 +106,7 @@ func Start(options Options) (*Server, error) {
 	}
 	s.https = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	s.https.Config.ErrorLog = log.New(io.Discard, "", 0) // Clients are killed mid-handshake on purpose.
+	s.https.Config.ConnState = s.countConnection
 	s.https.StartTLS()
 	s.close = sync.OnceFunc(func() {
 		close(s.closed)

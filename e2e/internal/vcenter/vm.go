@@ -104,6 +104,7 @@ func (s *Server) PowerOff(name string) error {
 func (s *Server) ReassignInstanceUUID(name string) error {
 	return s.withVM(name, func(g *guest) error {
 		g.Config.InstanceUuid = uuid.NewString()
+		s.index(g)
 		return nil
 	})
 }
@@ -162,7 +163,18 @@ func (s *Server) createVM(at site, config types.VirtualMachineConfigSpec, device
 	}
 	g := &guest{VirtualMachine: s.registry.Get(result.(types.ManagedObjectReference)).(*simulator.VirtualMachine)}
 	g.Name, s.guests[g.Self] = name, g
+	s.index(g)
 	return g, nil
+}
+
+// index only adds, so what it leads to may have gone or changed since.
+func (s *Server) index(g *guest) {
+	for _, id := range []string{strings.ToLower(g.Config.Uuid), strings.ToLower(g.Config.InstanceUuid)} {
+		if s.byUUID[id] == nil {
+			s.byUUID[id] = map[*guest]bool{}
+		}
+		s.byUUID[id][g] = true
+	}
 }
 
 func (s *Server) powerOn(g *guest) types.BaseMethodFault {

@@ -55,6 +55,7 @@ func newLogin(account Account, roots *x509.CertPool) *login {
 	transport.TLSClientConfig.RootCAs = roots
 	transport.DialTLSContext = nil // govmomi's own dialer ignores deadlines.
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	client.Transport = draining{transport}
 	l := &login{account: account, soap: client, rest: rest.NewClient(&vim25.Client{Client: client})}
 	l.soap.Timeout, l.rest.Timeout = callTimeout, callTimeout
 	return l

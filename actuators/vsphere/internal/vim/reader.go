@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vmware/govmomi/vim25/types"
-
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -169,76 +167,6 @@ func (s *Session) read(first *round) {
 		case <-s.alive.Done():
 		}
 	}
-}
-
-// findings is what one round learned.
-type findings struct {
-	tasks *taskFindings
-	// vms has nil for a VM that is gone.
-	vms map[Ref]*VM
-}
-
-func (s *Session) gather(ctx context.Context, withTasks, withSweep bool) (found findings, err error) {
-	if err := errors.Join(ctx.Err(), s.login.renew(ctx, time.Time{})); err != nil {
-		return found, err
-	}
-	// Tasks come first, so that a task never ends before its effect shows.
-	var stale []Ref
-	if withTasks {
-		if found.tasks, err = s.readTasks(ctx); err != nil {
-			return found, err
-		}
-		stale = found.tasks.touched
-	}
-	if withSweep {
-		changed, err := s.sweep(ctx)
-		if err != nil {
-			return found, err
-		}
-		stale = append(stale, changed...)
-	}
-	found.vms = map[Ref]*VM{}
-	for page := range slices.Chunk(stale, pageSize) {
-		contents, err := s.retrieve(ctx, exactly(page...), vmProperties)
-		if err != nil {
-			return found, err
-		}
-		for _, ref := range page {
-			found.vms[ref] = nil
-		}
-		// One VM that cannot be read must not hide the rest. It is left out, as a
-		// stamp or power state that is missing would pass for none. Callers then ask vCenter.
-		for _, content := range contents {
-			if incomplete(content) == nil {
-				found.vms[content.Obj] = newVM(content)
-			}
-		}
-	}
-	return found, nil
-}
-
-// sweep lists every VM with as few properties as will show a change, and
-// returns those that are new, changed, gone or due to be read again.
-func (s *Session) sweep(ctx context.Context) (stale []Ref, err error) {
-	contents, err := s.retrieve(ctx,
-		s.reachable(edge{"Folder", "childEntity"}, edge{"Datacenter", "vmFolder"}, edge{"VirtualApp", "vm"}),
-		properties("VirtualMachine", powerPath, primaryIPPath))
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	unlisted := maps.Clone(s.vms.byRef)
-	s.mu.Unlock()
-	for _, content := range contents {
-		vm := unlisted[content.Obj]
-		delete(unlisted, content.Obj)
-		if vm == nil || time.Since(vm.readAt) > detailAge ||
-			vm.Power != property[types.VirtualMachinePowerState](content, powerPath) ||
-			vm.primaryIP != property[string](content, primaryIPPath) {
-			stale = append(stale, content.Obj)
-		}
-	}
-	return slices.AppendSeq(stale, maps.Keys(unlisted)), nil
 }
 
 // record publishes a round. It reports whether the reader goes on, and whether
