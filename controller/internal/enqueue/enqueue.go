@@ -19,13 +19,25 @@ import (
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
+// perObject lengthens a delay. A pass costs in step with the objects that it sums up,
+// and a change to all of them lasts in step too, so at a fixed delay it would cost their square.
+const perObject = time.Millisecond
+
+// Keys says whom to wake for an object.
+type Keys = func(context.Context, client.Object) []types.NamespacedName
+
 // After is handler.EnqueueRequestsFromMapFunc with a delay, so that a burst of
 // events costs one pass and one status write.
-func After(delay time.Duration, keys func(context.Context, client.Object) []types.NamespacedName) handler.EventHandler {
+func After(delay time.Duration, keys Keys) handler.EventHandler {
+	return Paced(delay, keys, func(context.Context, types.NamespacedName) int { return 0 })
+}
+
+// Paced is After with a longer delay for a key that sums up very many objects.
+func Paced(least time.Duration, keys Keys, size func(context.Context, types.NamespacedName) int) handler.EventHandler {
 	add := func(ctx context.Context, q queue, objects ...client.Object) {
 		for _, obj := range objects {
 			for _, key := range keys(ctx, obj) {
-				q.AddAfter(reconcile.Request{NamespacedName: key}, delay)
+				q.AddAfter(reconcile.Request{NamespacedName: key}, max(least, time.Duration(size(ctx, key))*perObject))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,15 +27,15 @@ const gather = 200 * time.Millisecond
 func Setup(mgr ctrl.Manager, vetted func(*machinev1.Machine) bool) error {
 	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), events: mgr.GetEventRecorder("millwright.dev/healthcheck"), vetted: vetted}
 	// Checks answer to each other's limits, so what concerns one wakes its whole namespace.
-	beside := enqueue.After(gather, func(ctx context.Context, obj client.Object) []types.NamespacedName {
+	beside := enqueue.Paced(gather, func(ctx context.Context, obj client.Object) []types.NamespacedName {
 		return r.checksIn(ctx, obj.GetNamespace())
-	})
+	}, r.size)
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&machinev1.MachineHealthCheck{}).
 		Watches(&machinev1.MachineHealthCheck{}, beside, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&machinev1.Machine{}, beside).
 		Watches(&v1alpha1.Actuator{}, beside). // It has no namespace, and so is beside them all.
-		Watches(&corev1.Node{}, enqueue.After(gather, r.checksOfNode), builder.WithPredicates(node.Changed)).
+		Watches(&corev1.Node{}, enqueue.Paced(gather, r.checksOfNode, r.size), builder.WithPredicates(node.Changed)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 8,
 			ReconciliationTimeout:   2 * time.Minute,
@@ -52,4 +53,11 @@ func (r *reconciler) checksOfNode(ctx context.Context, n client.Object) []types.
 
 func (r *reconciler) checksIn(ctx context.Context, namespace string) []types.NamespacedName {
 	return enqueue.All(ctx, r.cache, &machinev1.MachineHealthCheckList{}, client.InNamespace(namespace))
+}
+
+// size is how many Machines a check last selected.
+func (r *reconciler) size(ctx context.Context, key types.NamespacedName) int {
+	check := &machinev1.MachineHealthCheck{}
+	_ = r.cache.Get(ctx, key, check, client.UnsafeDisableDeepCopy) // One that is gone has none.
+	return ptr.Deref(check.Status.ExpectedMachines, 0)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/node"
 )
 
-// member is one of a set's Machines. It may be the cache's own copy: do not change it.
+// member is one of a set's Machines. It and its Node may be the cache's own: do not change them.
 type member struct {
 	*machinev1.Machine
 	// node is nil if the Machine has none.
@@ -60,7 +60,7 @@ func (r *reconciler) cachedMembers(ctx context.Context, set *machinev1.MachineSe
 	var members []member
 	for i := range machines.Items {
 		if m := &machines.Items[i]; belongs(set, m) {
-			n, err := node.Of(ctx, r.cache, m)
+			n, err := node.Of(ctx, r.cache, m, client.UnsafeDisableDeepCopy)
 			if err != nil {
 				return nil, err
 			}

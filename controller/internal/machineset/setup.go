@@ -29,8 +29,8 @@ func Setup(mgr ctrl.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("millwright.dev/machineset")}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&machinev1.MachineSet{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		Watches(&machinev1.Machine{}, enqueue.After(gather, r.setsOfMachine)).
-		Watches(&corev1.Node{}, enqueue.After(gather, r.setsOfNode), builder.WithPredicates(node.Changed)).
+		Watches(&machinev1.Machine{}, enqueue.Paced(gather, r.setsOfMachine, r.size)).
+		Watches(&corev1.Node{}, enqueue.Paced(gather, r.setsOfNode, r.size), builder.WithPredicates(node.Changed)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 16,
 			ReconciliationTimeout:   2 * time.Minute,
@@ -65,4 +65,11 @@ func (r *reconciler) setsOfNode(ctx context.Context, n client.Object) []types.Na
 		return nil
 	}
 	return r.setsOfMachine(ctx, m)
+}
+
+// size is how many members a set last had.
+func (r *reconciler) size(ctx context.Context, key types.NamespacedName) int {
+	set := &machinev1.MachineSet{}
+	_ = r.cache.Get(ctx, key, set, client.UnsafeDisableDeepCopy) // One that is gone has none.
+	return int(set.Status.Replicas)
 }

@@ -41,13 +41,13 @@ func MachineOf(n client.Object) (types.NamespacedName, bool) {
 
 // Of returns the very Node that a Machine is linked to, or nil. A newer Node of
 // the same name is another Node.
-func Of(ctx context.Context, cache client.Reader, m *machinev1.Machine) (*corev1.Node, error) {
+func Of(ctx context.Context, cache client.Reader, m *machinev1.Machine, opts ...client.GetOption) (*corev1.Node, error) {
 	ref := m.Status.NodeRef
 	if ref == nil {
 		return nil, nil
 	}
 	n := &corev1.Node{}
-	if err := cache.Get(ctx, types.NamespacedName{Name: ref.Name}, n); err != nil || ref.UID != "" && ref.UID != n.UID {
+	if err := cache.Get(ctx, types.NamespacedName{Name: ref.Name}, n, opts...); err != nil || ref.UID != "" && ref.UID != n.UID {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return n, nil

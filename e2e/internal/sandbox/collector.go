@@ -25,7 +25,16 @@ type collector struct {
 func (c *collector) setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&machinev1.MachineSet{}, builder.OnlyMetadata).
-		Owns(&machinev1.Machine{}, builder.OnlyMetadata, builder.WithPredicates(predicate.Funcs{UpdateFunc: ownersChanged})).Complete(c)
+		Owns(&machinev1.Machine{}, builder.OnlyMetadata, builder.WithPredicates(predicate.Funcs{UpdateFunc: ownersChanged}, predicate.NewPredicateFuncs(c.concerns))).
+		Complete(c)
+}
+
+// concerns passes over a Machine whose set is alive, as each pass lists them all.
+func (c *collector) concerns(m client.Object) bool {
+	owner, set := metav1.GetControllerOf(m), &metav1.PartialObjectMetadata{}
+	set.SetGroupVersionKind(machinev1.GroupVersion.WithKind("MachineSet"))
+	return owner == nil || c.cache.Get(context.Background(), client.ObjectKey{Namespace: m.GetNamespace(), Name: owner.Name}, set) != nil ||
+		set.UID != owner.UID || set.DeletionTimestamp != nil
 }
 
 func ownersChanged(e event.UpdateEvent) bool {

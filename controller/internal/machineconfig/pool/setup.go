@@ -51,7 +51,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, drainer *drain.Drainer) error 
 			For(&mcfgv1.MachineConfigPool{}).
 			Watches(&mcfgv1.MachineConfigPool{}, enqueue.After(gather, pools.all), specChanged). // Pools compete for Nodes.
 			Watches(&mcfgv1.MachineConfig{}, enqueue.After(settle, pools.all)).
-			Watches(&corev1.Node{}, enqueue.After(gather, pools.all), builder.WithPredicates(node.Changed)).
+			Watches(&corev1.Node{}, enqueue.Paced(gather, pools.all, pools.size), builder.WithPredicates(node.Changed)).
 			Complete(pools),
 		ctrl.NewControllerManagedBy(mgr).WithOptions(options(8)).
 			For(&corev1.Node{}, builder.WithPredicates(node.Changed)).
@@ -62,6 +62,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, drainer *drain.Drainer) error 
 
 func (r *reconciler) all(ctx context.Context, _ client.Object) []types.NamespacedName {
 	return enqueue.All(ctx, r.client, &mcfgv1.MachineConfigPoolList{})
+}
+
+// size is how many Nodes a pool last had.
+func (r *reconciler) size(ctx context.Context, key types.NamespacedName) int {
+	pool := &mcfgv1.MachineConfigPool{}
+	_ = r.client.Get(ctx, key, pool, client.UnsafeDisableDeepCopy) // One that is gone has none.
+	return int(pool.Status.MachineCount)
 }
 
 func (r *nodeReconciler) all(ctx context.Context, _ client.Object) []types.NamespacedName {
