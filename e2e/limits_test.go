@@ -7,9 +7,12 @@ import (
 	"testing"
 	"time"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 	"github.com/millwright-dev/millwright/e2e/internal/scripted"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
@@ -46,6 +49,38 @@ func TestBadRepliesHarmOnlyTheirOwnMachines(t *testing.T) {
 	w.must(holding(w, n, schedulable(true), func(n *corev1.Node) error {
 		return contains(n.Annotations[v1alpha1.NodeMachineAnnotation], sound.Name)
 	})())
+}
+
+func TestGetCannotSwapInAnotherActuatorsProviderID(t *testing.T) {
+	w := shared(t)
+	sound, _ := w.running(w.cloud(), "sound")
+	c := w.cloud()
+	m, _ := w.running(c, "a")
+	own := *m.Spec.ProviderID
+	c.Play(always("Get", &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED, ProviderId: *sound.Spec.ProviderID}, nil))
+	await(w, m, inPhase(running), blockedBy(v1alpha1.ReasonInvalidReply, "already that of Machine"))
+	w.must(equal("the provider ID", *m.Spec.ProviderID, own))
+}
+
+func TestActuatorsLabelsLeaveAMachineInItsSet(t *testing.T) {
+	w := shared(t)
+	c := w.cloud()
+	set := sandbox.MachineSet(w.ns, w.name("set"), 1, c.spec)
+	c.Play(func(_ context.Context, call scripted.Call) (in *actuatorv1.Instance, _ error) {
+		if call.Method == "Create" || call.Method == "Get" {
+			in = scripted.Provisioned(call.Machine)
+			in.Labels = map[string]string{"rack": "7"}
+			for key := range set.Spec.Selector.MatchLabels {
+				in.Labels[key] = "other"
+			}
+		}
+		return in, nil
+	})
+	create(w, set)
+	w.all(1, inPhase(provisioned), func(m *machinev1.Machine) error {
+		return errors.Join(equal("the rack", m.Labels["rack"], "7"),
+			expect(labels.SelectorFromSet(set.Spec.Selector.MatchLabels).Matches(labels.Set(m.Labels)), "its labels are %v", m.Labels))
+	})
 }
 
 func TestControlCharactersStayOutOfAStatus(t *testing.T) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -154,6 +155,10 @@ func TestHungActuatorHoldsUpOnlyItsOwnMachines(t *testing.T) {
 	// More Machines than the controller has workers.
 	create(w, sandbox.MachineSet(w.ns, "hung", 270, hung.spec))
 	w.all(270)
+	w.eventually(func() error {
+		silent := slices.DeleteFunc(w.machines(), func(m machinev1.Machine) bool { return m.Status.Phase != nil })
+		return expect(len(silent) <= 32, "%d Machines have no phase, though most of them are in no call", len(silent))
+	})
 	await(w, w.machine("well", well.spec), inPhase(provisioned))
 	w.must(expect(most.Load() < 64, "%d calls were in flight at once", most.Load()))
 	close(release)

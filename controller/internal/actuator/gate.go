@@ -1,8 +1,9 @@
 package actuator
 
 import (
-	"slices"
+	"container/list"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -10,52 +11,90 @@ import (
 // MaxCalls is how many passes may be calling one actuator at a time.
 const MaxCalls = 32
 
+const (
+	// tendEvery is how long a place may stay empty, when the Machine that was woken for it does not come.
+	tendEvery = 250 * time.Millisecond
+	// stallAfter is how long a line may stand still before those in it are told.
+	stallAfter = time.Second
+)
+
 // gate keeps a slow actuator from taking up every worker. A Machine that finds
-// it full does not wait in its worker; it is woken when its turn comes.
+// it full neither waits in its worker nor polls; it is woken when its turn comes.
 type gate struct {
 	mu      sync.Mutex
 	inside  int
-	line    []waiter
-	waiting map[types.NamespacedName]bool
+	movedAt time.Time
+	line    list.List // of *waiter
+	// waiters also has those that were woken, and have yet to come.
+	waiters map[types.NamespacedName]*waiter
 }
 
 type waiter struct {
-	key  types.NamespacedName
 	wake func()
+	// place is nil once it has been woken for its turn.
+	place *list.Element
+	// told is set once it has been woken for a stall.
+	told bool
 }
 
-// enter returns the function that leaves, or nil if the caller now stands in
-// line. A woken caller may no longer want its turn, so those in line must also
-// come back by themselves now and then.
-func (g *gate) enter(key types.NamespacedName, wake func()) (leave func()) {
+// enter returns the function that leaves. If that is nil, the caller now stands in
+// line, and is woken for its turn, or once if the line stalls.
+func (g *gate) enter(key types.NamespacedName, wake func()) (leave func(), stalled bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	w := g.waiters[key]
 	if g.inside < MaxCalls {
-		g.inside++
-		if g.waiting[key] {
-			delete(g.waiting, key)
-			g.line = slices.DeleteFunc(g.line, func(w waiter) bool { return w.key == key })
+		if w != nil && w.place != nil {
+			g.line.Remove(w.place)
 		}
-		return g.leave
+		delete(g.waiters, key)
+		g.inside, g.movedAt = g.inside+1, time.Now()
+		return g.leave, false
 	}
-	if g.waiting == nil {
-		g.waiting = map[types.NamespacedName]bool{}
+	if g.waiters == nil {
+		g.waiters = map[types.NamespacedName]*waiter{}
+		time.AfterFunc(tendEvery, g.tend)
 	}
-	if !g.waiting[key] {
-		g.waiting[key] = true
-		g.line = append(g.line, waiter{key, wake})
+	if w == nil {
+		w = &waiter{wake: wake}
+		g.waiters[key], w.place = w, g.line.PushBack(w)
+	} else if w.place == nil { // A newcomer took the place that it was woken for.
+		w.place = g.line.PushFront(w)
 	}
-	return nil
+	return nil, w.told || g.stalled()
 }
 
 func (g *gate) leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.inside--
-	if len(g.line) > 0 {
-		next := g.line[0]
-		g.line = g.line[1:]
-		delete(g.waiting, next.key)
-		next.wake()
+	g.admit(1)
+}
+
+func (g *gate) stalled() bool { return time.Since(g.movedAt) > stallAfter }
+
+func (g *gate) admit(n int) {
+	for range min(n, g.line.Len()) {
+		w := g.line.Remove(g.line.Front()).(*waiter)
+		w.place = nil
+		w.wake()
 	}
+}
+
+// tend runs for as long as there is a line.
+func (g *gate) tend() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.line.Len() == 0 {
+		g.waiters = nil
+		return
+	}
+	g.admit(MaxCalls - g.inside)
+	for e := g.line.Front(); e != nil && g.stalled(); e = e.Next() {
+		if w := e.Value.(*waiter); !w.told {
+			w.told = true
+			w.wake()
+		}
+	}
+	time.AfterFunc(tendEvery, g.tend)
 }

@@ -160,8 +160,9 @@ func (t *Target) Inputs() Inputs {
 }
 
 // Enter takes one of the actuator's MaxCalls places, and returns the function
-// that frees it. If none is free it returns nil, and calls wake when one is.
-func (t *Target) Enter(wake func()) (leave func()) {
+// that frees it. If none is free it returns nil, and calls wake when one is, or
+// when none has been for so long that the line counts as stalled.
+func (t *Target) Enter(wake func()) (leave func(), stalled bool) {
 	return t.conn.gate.enter(t.key(), wake)
 }
 

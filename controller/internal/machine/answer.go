@@ -102,7 +102,7 @@ func (a answer) nextIn(failures int) time.Duration {
 // hadInstance reports whether a Machine was ever provisioned, and so must never
 // be created again. The phase counts too: kubectl replace drops a provider ID.
 func hadInstance(m *machinev1.Machine) bool {
-	return actuator.ProviderID(m) != "" || phaseOf(m) == machinev1.PhaseProvisioned || phaseOf(m) == machinev1.PhaseRunning
+	return phaseOf(m) == machinev1.PhaseProvisioned || phaseOf(m) == machinev1.PhaseRunning || actuator.ProviderID(m) != ""
 }
 
 func phaseOf(m *machinev1.Machine) string { return ptr.Deref(m.Status.Phase, "") }

@@ -54,9 +54,11 @@ func (p *pass) blocked(blocker *actuator.Failure) {
 
 func (p *pass) askNow(ctx context.Context, c call, t *actuator.Target) error {
 	queue, req := p.queue, ctrl.Request{NamespacedName: p.key()}
-	leave := t.Enter(func() { queue.Add(req) })
+	leave, stalled := t.Enter(func() { queue.Add(req) })
 	if leave == nil {
-		p.comeBackIn(busyPoll)
+		if !stalled && phaseOf(p.machine) == "" {
+			return errNotYet
+		}
 		return nil
 	}
 	defer leave()
@@ -109,16 +111,18 @@ func (p *pass) converse(ctx context.Context, c call, t *actuator.Target) (answer
 	case deleteCall:
 		a.instance, a.failure = t.Delete(ctx, t.Machine)
 	default:
-		if a.instance, a.failure = t.Get(ctx, t.Machine); a.is(provisioned) {
-			return p.update(ctx, t, a)
+		a.instance, a.failure = t.Get(ctx, t.Machine)
+		if a, err := p.unlessTaken(ctx, t, a); err != nil || !a.is(provisioned) {
+			return a, err
 		}
+		return p.update(ctx, t, a)
 	}
 	return a, nil
 }
 
 // unlessTaken refuses the provider ID of another actuator's Machine, whose Node would go with this one.
 func (p *pass) unlessTaken(ctx context.Context, t *actuator.Target, a answer) (answer, error) {
-	if !a.is(provisioned) {
+	if !a.is(provisioned) || a.instance.GetProviderId() == t.Machine.GetProviderId() {
 		return a, nil
 	}
 	var holders machinev1.MachineList

@@ -8,7 +8,6 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -144,7 +143,7 @@ func (p *pass) syncNode(ctx context.Context, n *corev1.Node, spec machinev1.Mach
 			want.Spec.ProviderID = actuator.ProviderID(p.machine)
 		}
 	}
-	if n.DeletionTimestamp != nil || equality.Semantic.DeepEqual(n, want) {
+	if n.DeletionTimestamp != nil || same(n, want) {
 		return nil
 	}
 	return p.client.Patch(ctx, want, client.MergeFromWithOptions(n, client.MergeFromWithOptimisticLock{}))

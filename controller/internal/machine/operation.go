@@ -3,7 +3,6 @@ package machine
 import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -53,7 +52,7 @@ func deriveOperation(s machinev1.MachineStatus, f facts) *machinev1.LastOperatio
 	if s.LastOperation != nil {
 		op.LastUpdated = s.LastOperation.LastUpdated
 	}
-	if !equality.Semantic.DeepEqual(op, s.LastOperation) {
+	if !same(op, s.LastOperation) {
 		op.LastUpdated = new(metav1.NewTime(f.now).Rfc3339Copy())
 	}
 	return op

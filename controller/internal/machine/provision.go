@@ -4,8 +4,6 @@ import (
 	"context"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -21,7 +19,7 @@ func (p *pass) bringUp(ctx context.Context) error {
 	}
 	// Whatever may have an instance needs the finalizer, even if it arrived with
 	// one ready-made, or a person took the finalizer off.
-	if placement, _ := actuator.PlacementOf(p.machine); placement != nil || hadInstance(p.machine) {
+	if !controllerutil.ContainsFinalizer(p.machine, machinev1.MachineFinalizer) && (isPlaced(p.machine) || hadInstance(p.machine)) {
 		err := p.edit(ctx, func(m *machinev1.Machine) { controllerutil.AddFinalizer(m, machinev1.MachineFinalizer) })
 		if err != nil {
 			return err
@@ -35,7 +33,7 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if err := p.ask(ctx, next); err != nil {
 		return err
 	}
-	if err := p.edit(ctx, p.facts.describe); err != nil {
+	if err := p.edit(ctx, func(m *machinev1.Machine) { p.describe(ctx, m) }); err != nil {
 		return err
 	}
 	if phase := derivePhase(p.machine, p.facts); phase == machinev1.PhaseProvisioned || phase == machinev1.PhaseRunning {
@@ -44,34 +42,10 @@ func (p *pass) bringUp(ctx context.Context) error {
 	return nil
 }
 
-// describe puts what the actuator said of the instance in a Machine's metadata and spec.
-func (f facts) describe(m *machinev1.Machine) {
-	instance := f.answer.instance
-	if len(instance.GetLabels()) > 0 {
-		m.Labels = labels.Merge(m.Labels, instance.GetLabels())
-	}
-	if len(instance.GetNodeLabels()) > 0 {
-		m.Spec.Labels = labels.Merge(m.Spec.Labels, instance.GetNodeLabels())
-	}
-	for key, value := range instance.GetAnnotations() {
-		metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
-	}
-	state := instance.GetCloudState()
-	if derivePhase(m, f) == machinev1.PhaseFailed {
-		state = "Unknown"
-	}
-	if state != "" {
-		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.InstanceStateAnnotation, state)
-	}
-	if f.answer.is(provisioned) {
-		actuator.SetProviderID(m, instance.GetProviderId())
-	}
-}
-
 // duplicate keeps a copied manifest from taking over the original's instance,
 // and from destroying it when the copy is deleted.
 func (p *pass) duplicate(ctx context.Context) (*actuator.Failure, error) {
-	if actuator.ProviderID(p.machine) == "" || isPlaced(p.machine) {
+	if isPlaced(p.machine) || actuator.ProviderID(p.machine) == "" {
 		return nil, nil
 	}
 	var holders machinev1.MachineList

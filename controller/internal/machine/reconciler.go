@@ -6,6 +6,7 @@ package machine
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -51,8 +52,14 @@ type pass struct {
 	again time.Duration
 }
 
-// errReleased ends a pass whose Machine is free to go.
-var errReleased = errors.New("released")
+// These end a pass that has no status to write.
+var (
+	// errReleased is for a Machine that is free to go.
+	errReleased = errors.New("released")
+	// errNotYet puts off a new Machine's first pass until its turn in a line that
+	// is moving. It would have nothing to tell, and in a burst each write slows the rest.
+	errNotYet = errors.New("not yet")
+)
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	m := &machinev1.Machine{}
@@ -78,7 +85,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		err = p.writeStatus(ctx)
 	}
 	switch {
-	case errors.Is(err, errReleased), apierrors.IsNotFound(err):
+	case errors.Is(err, errReleased), errors.Is(err, errNotYet), apierrors.IsNotFound(err):
 		return ctrl.Result{}, nil
 	case apierrors.IsConflict(err):
 		return ctrl.Result{RequeueAfter: 50 * time.Millisecond}, nil
@@ -115,7 +122,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	p.facts.now = time.Now()
 	before := p.machine.Status
 	p.machine.Status = deriveStatus(p.machine, p.facts)
-	if equality.Semantic.DeepEqual(before, p.machine.Status) {
+	if same(&before, &p.machine.Status) {
 		return nil
 	}
 	if err := p.client.Status().Update(ctx, p.machine); err != nil {
@@ -130,7 +137,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 func (p *pass) edit(ctx context.Context, change func(*machinev1.Machine)) error {
 	edited := p.machine.DeepCopy()
 	change(edited)
-	if equality.Semantic.DeepEqual(p.machine.ObjectMeta, edited.ObjectMeta) && sameSpec(p.machine.Spec, edited.Spec) {
+	if same(p.machine, edited) {
 		return nil
 	}
 	if err := p.client.Patch(ctx, edited, client.MergeFromWithOptions(p.machine, client.MergeFromWithOptimisticLock{})); err != nil {
@@ -140,11 +147,9 @@ func (p *pass) edit(ctx context.Context, change func(*machinev1.Machine)) error 
 	return nil
 }
 
-// sameSpec leaves out the providerSpec, which no pass changes, and which is slow to compare.
-func sameSpec(a, b machinev1.MachineSpec) bool {
-	a.ProviderSpec, b.ProviderSpec = machinev1.ProviderSpec{}, machinev1.ProviderSpec{}
-	return equality.Semantic.DeepEqual(a, b)
-}
+// same is quick to say yes, which is the usual answer. Only the slow comparison
+// knows that an empty list and none are stored alike.
+func same[T any](a, b *T) bool { return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) }
 
 func (p *pass) comeBackIn(d time.Duration) {
 	if d = max(d, time.Millisecond); p.again == 0 || d < p.again {

@@ -14,12 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/actuator"
 	"github.com/millwright-dev/millwright/controller/internal/drain"
+	"github.com/millwright-dev/millwright/controller/internal/enqueue"
 	"github.com/millwright-dev/millwright/controller/internal/leak"
 	"github.com/millwright-dev/millwright/controller/internal/node"
 	"github.com/millwright-dev/millwright/controller/internal/secret"
@@ -101,14 +101,9 @@ func (r *reconciler) machinesOfSecret(ctx context.Context, s client.Object) []ct
 	return requests
 }
 
-func (r *reconciler) requests(ctx context.Context, opts ...client.ListOption) []ctrl.Request {
-	var machines machinev1.MachineList
-	if err := r.cache.List(ctx, &machines, append(opts, client.UnsafeDisableDeepCopy)...); err != nil {
-		log.FromContext(ctx).Error(err, "listing Machines to wake")
-	}
-	requests := make([]ctrl.Request, len(machines.Items))
-	for i := range machines.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&machines.Items[i])
+func (r *reconciler) requests(ctx context.Context, opts ...client.ListOption) (requests []ctrl.Request) {
+	for _, key := range enqueue.All(ctx, r.cache, &machinev1.MachineList{}, opts...) {
+		requests = append(requests, ctrl.Request{NamespacedName: key})
 	}
 	return requests
 }

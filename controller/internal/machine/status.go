@@ -9,7 +9,6 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -85,7 +84,7 @@ func deriveStatus(m *machinev1.Machine, f facts) machinev1.MachineStatus {
 		condition.Set(&s.Conditions, c, f.now)
 	}
 	s.LastOperation = deriveOperation(s, f)
-	if !equality.Semantic.DeepEqual(m.Status, s) {
+	if !same(&m.Status, &s) {
 		s.LastUpdated = new(metav1.NewTime(f.now).Rfc3339Copy())
 	}
 	return s

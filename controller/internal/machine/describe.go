@@ -1,0 +1,51 @@
+package machine
+
+import (
+	"context"
+	"slices"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/actuator"
+)
+
+// describe puts what the actuator said of the instance in a Machine's metadata and spec.
+func (p *pass) describe(ctx context.Context, m *machinev1.Machine) {
+	instance := p.facts.answer.instance
+	for key, value := range instance.GetLabels() {
+		// A Machine that left its set would be replaced, and so would its replacement.
+		if old, set := m.Labels[key]; (!set || old != value) && !p.selectedBy(ctx, key) {
+			metav1.SetMetaDataLabel(&m.ObjectMeta, key, value)
+		}
+	}
+	if len(instance.GetNodeLabels()) > 0 {
+		m.Spec.Labels = labels.Merge(m.Spec.Labels, instance.GetNodeLabels())
+	}
+	for key, value := range instance.GetAnnotations() {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
+	}
+	state := instance.GetCloudState()
+	if derivePhase(m, p.facts) == machinev1.PhaseFailed {
+		state = "Unknown"
+	}
+	if state != "" {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.InstanceStateAnnotation, state)
+	}
+	if p.facts.answer.is(provisioned) {
+		actuator.SetProviderID(m, instance.GetProviderId())
+	}
+}
+
+// selectedBy reports whether the Machine's set selects its members by a label.
+func (p *pass) selectedBy(ctx context.Context, label string) bool {
+	owner, set := metav1.GetControllerOfNoCopy(p.machine), &machinev1.MachineSet{}
+	if owner == nil || p.cache.Get(ctx, client.ObjectKey{Namespace: p.machine.Namespace, Name: owner.Name}, set, client.UnsafeDisableDeepCopy) != nil || set.UID != owner.UID {
+		return false
+	}
+	_, matched := set.Spec.Selector.MatchLabels[label]
+	return matched || slices.ContainsFunc(set.Spec.Selector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key == label })
+}
