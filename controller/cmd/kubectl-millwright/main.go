@@ -34,18 +34,14 @@ func run() int {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 	err := root.ExecuteContext(ctx)
-	if err == nil {
+	switch {
+	case err == nil:
 		return 0
+	case errors.Is(err, screen.ErrFindings):
+		return 1
 	}
-	code := plugin.ExitCannotRun
-	var coded interface{ ExitCode() int }
-	if errors.As(err, &coded) {
-		code = coded.ExitCode()
+	for line := range strings.Lines("error: " + err.Error()) {
+		fmt.Fprintln(os.Stderr, screen.Clean(strings.TrimSuffix(line, "\n")))
 	}
-	if code != plugin.ExitFindings {
-		for line := range strings.Lines("error: " + err.Error()) {
-			fmt.Fprintln(os.Stderr, screen.Clean(strings.TrimSuffix(line, "\n")))
-		}
-	}
-	return code
+	return 2
 }

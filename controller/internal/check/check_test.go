@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"sigs.k8s.io/yaml"
+
+	"github.com/millwright-dev/millwright/controller/internal/plugin/screen"
 )
 
 const (
@@ -27,8 +29,8 @@ spec:
     metadata: {labels: {a: x}, annotations: null}
     spec: {providerSpec: {value: {kind: K}}}
 `
-	other = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
-	pool  = `apiVersion: machineconfiguration.openshift.io/v1
+	other      = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
+	workerPool = `apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfigPool
 metadata: {name: worker}
 spec: {machineConfigSelector: {matchLabels: {role: worker}}}
@@ -64,12 +66,10 @@ func run(t *testing.T, stdin string, args ...string) (out string, code int, err 
 	cmd := Command(streams)
 	cmd.SilenceErrors = true
 	cmd.SetArgs(append([]string{}, args...))
-	if err = cmd.Execute(); err != nil {
-		exit, ok := errors.AsType[exitError](err)
-		if !ok {
-			t.Fatalf("%v has no exit code", err)
-		}
-		code = exit.ExitCode()
+	if err = cmd.Execute(); errors.Is(err, screen.ErrFindings) {
+		code = 1
+	} else if err != nil {
+		code = 2
 	}
 	return stdout.String(), code, err
 }
@@ -91,7 +91,7 @@ func TestFindings(t *testing.T) {
 		"overridden merge":  {setWith("{matchLabels: {a: x}}", "{matchLabels: &l {a: x}}", "{labels: {a: x}", "{labels: {<<: *l, a: x}"), nil},
 		"rule":              {setWith("{labels: {a: x}", "{labels: {a: z}"), []string{"spec: selector.matchLabels does not match"}},
 		"unknown fields":    {setWith("replicas", "replica", "ns}", "ns, label: a}"), []string{"warning: MachineSet ns/workers: metadata.label: unknown", "spec.replica: unknown"}},
-		"name":              {setWith("workers", `"a\e[2Jb"`), []string{"ns/a [2Jb: metadata.name: a lowercase"}},
+		"name":              {setWith("workers", `"a\e[2J\u202eb"`), []string{"ns/a [2Jb: metadata.name: a lowercase"}},
 		"provider ID":       {setWith("{providerSpec", "{providerID: i, providerSpec"), []string{"spec.template.spec.providerID: must not be set"}},
 		"providerSpec":      {setWith("kind: K", "credentialsSecret: "+secret), []string{"spec.template.spec.providerSpec.value.credentialsSecret: must be an object"}},
 		"foreign Secret":    {setWith("kind: K", "userDataSecret: {namespace: b}"), []string{"userDataSecret.namespace: is"}},
@@ -108,10 +108,10 @@ func TestFindings(t *testing.T) {
 		"misspelt version":  {setWith("v1beta1", "v1"), []string{"apiVersion: must be machine.openshift.io/v1beta1"}},
 		"no version":        {setWith("/v1beta1", ""), []string{"apiVersion: must be"}},
 		"another's kind":    {strings.Replace(badSet, "machine.openshift.io", "cluster.x-k8s.io", 1), nil},
-		"OpenShift's kinds": {stream(setWith("v1beta1", "v1", "MachineSet", "ControlPlaneMachineSet"), strings.Replace(pool, "MachineConfigPool", "KubeletConfig", 1)), nil},
+		"OpenShift's kinds": {stream(setWith("v1beta1", "v1", "MachineSet", "ControlPlaneMachineSet"), strings.Replace(workerPool, "MachineConfigPool", "KubeletConfig", 1)), nil},
 
 		"syntax":          {stream(other, "a: b\n\tc: d\n", badSet), []string{"input:6: error: is not valid YAML", "input:8: " + replicas}},
-		"separator":       {other + "--- x\n" + badSet, []string{"input:4: error: only a comment", "input:5: " + replicas}},
+		"separator":       {badSet + "--- x\n--- y\n" + setWith("workers", "A"), []string{"input:1: " + replicas, "input:10: error: only a comment", "input:11: error: only", "input:12: error: MachineSet ns/A"}},
 		"no separator":    {set + other, []string{"input:10: error: apiVersion: is given twice"}},
 		"duplicate":       {config("c", "worker", "{path: /a, path: /b}"), []string{"input:4: error: spec.config.storage.files[0].path: is given twice"}},
 		"JSON duplicate":  {`{"spec": {"a": 1, "a": 2}}`, []string{"spec.a: is given twice"}},
@@ -126,16 +126,18 @@ func TestFindings(t *testing.T) {
 
 		"ignored Ignition": {config("c", "worker", "{path: /a, filesystem: root}"), []string{"warning: MachineConfig c: spec.config.storage.files[0].filesystem: unknown"}},
 		"bad Ignition": {
-			stream(pool, config("c", "worker", "{path: /a, mode: 644, contents: {source: 'data:,"+secret+"'}}")),
+			stream(workerPool, config("c", "worker", "{path: /a, mode: 644, contents: {source: 'data:,"+secret+"'}}")),
 			[]string{"error: MachineConfig c: spec.config.storage.files[0].mode: /a: 644 is"},
 		},
 		"merged": {
-			stream(config("a", "worker", "{path: /a}"), pool, config("b", "worker", "{path: /a/b}")),
+			stream(config("a", "worker", "{path: /a}"), workerPool, config("b", "worker", "{path: /a/b}")),
 			[]string{"input:6: error: MachineConfigPool worker: spec.machineConfigSelector: MachineConfig a"},
 		},
-		"not merged":     {stream(config("a", "worker", "{path: /a}"), pool, config("b", "master", "{path: /a/b}")), nil},
-		"pool alone":     {pool, nil},
-		"empty selector": {strings.Replace(pool, "{matchLabels: {role: worker}}", "{}", 1), []string{"spec.machineConfigSelector: is empty"}},
+		"not merged":     {stream(config("a", "worker", "{path: /a}"), workerPool, config("b", "master", "{path: /a/b}")), nil},
+		"pool alone":     {workerPool, nil},
+		"pool's limit":   {strings.Replace(workerPool, "spec: {", "spec: {maxUnavailable: half, ", 1), []string{"spec.maxUnavailable: must be a count"}},
+		"node selector":  {strings.Replace(workerPool, "spec: {", "spec: {nodeSelector: {matchLabels: {'a b': c}}, ", 1), []string{"spec.nodeSelector: is not valid"}},
+		"empty selector": {strings.Replace(workerPool, "{matchLabels: {role: worker}}", "{}", 1), []string{"spec.machineConfigSelector: is empty"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			out, code, _ := run(t, tc.in, "-f", "-")
@@ -188,7 +190,7 @@ func TestFlagsAndExitCodes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"all/a,b.yml": set, "all/notes.txt": "- not a manifest", "all/deep/pool.YAML": pool, "other.yaml": other,
+		"all/a,b.yml": set, "all/notes.txt": "- not a manifest", "all/deep/pool.YAML": workerPool, "other.yaml": other,
 		"warned.yaml": setWith("replicas", "replica"), "large.yaml": strings.Repeat("#", maxFileSize+1),
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {

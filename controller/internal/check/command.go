@@ -8,19 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/millwright-dev/millwright/controller/internal/plugin/screen"
 )
-
-// exitError carries the status that the process ends with.
-type exitError struct {
-	error
-
-	code int
-}
-
-func (e exitError) ExitCode() int { return e.code }
-func (e exitError) Unwrap() error { return e.error }
-
-func couldNotRun(err error) error { return exitError{err, 2} }
 
 type options struct {
 	paths     []string
@@ -29,8 +19,7 @@ type options struct {
 	output    string
 }
 
-// Command returns the command. Its errors have a method ExitCode: 1 for findings,
-// which it has printed, and 2 when it could not run.
+// Command returns the command. It ends in screen.ErrFindings if the manifests do not pass.
 func Command(streams genericiooptions.IOStreams) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
@@ -45,12 +34,11 @@ The exit status is 0 if they pass, 1 if they do not, and 2 if the check could no
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return couldNotRun(fmt.Errorf("unexpected argument %q: put -f before each file, or name their folder", args[0]))
+				return fmt.Errorf("unexpected argument %q: put -f before each file, or name their folder", args[0])
 			}
 			return o.run(streams)
 		},
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return couldNotRun(err) })
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.paths, "filename", "f", nil, "A file, a folder, or - for standard input. May be repeated")
 	flags.BoolVarP(&o.recursive, "recursive", "R", false, "Also read the folders inside a folder")
@@ -62,23 +50,21 @@ The exit status is 0 if they pass, 1 if they do not, and 2 if the check could no
 
 func (o options) run(streams genericiooptions.IOStreams) error {
 	if o.output != "" && o.output != "json" {
-		return couldNotRun(fmt.Errorf("the only output format is json, not %q", o.output))
+		return fmt.Errorf("the only output format is json, not %q", o.output)
 	}
 	r, err := o.check(streams)
 	if err != nil {
-		return couldNotRun(err)
+		return err
 	}
-	write := r.writeText
 	if o.output == "json" {
-		write = r.writeJSON
+		err = screen.PrintJSON(streams.Out, r)
+	} else {
+		err = r.writeText(streams.Out)
 	}
-	if err := write(streams.Out); err != nil {
-		return couldNotRun(err)
+	if err == nil && !r.Passed {
+		return screen.ErrFindings
 	}
-	if !r.Passed {
-		return exitError{errors.New("the manifests did not pass"), 1}
-	}
-	return nil
+	return err
 }
 
 func (o options) check(streams genericiooptions.IOStreams) (*report, error) {

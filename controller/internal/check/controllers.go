@@ -16,6 +16,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/actuator"
 	"github.com/millwright-dev/millwright/controller/internal/healthcheck"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/ignition"
+	"github.com/millwright-dev/millwright/controller/internal/machineconfig/pool"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/render"
 	"github.com/millwright-dev/millwright/controller/internal/machineset"
 	"github.com/millwright-dev/millwright/controller/internal/roll"
@@ -75,15 +76,13 @@ func (c *checker) machineConfig(at place, mc *mcfgv1.MachineConfig) {
 	}
 }
 
-func (c *checker) pool(at place, pool *mcfgv1.MachineConfigPool) {
-	if _, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector); err != nil {
-		c.add(severityError, at, problem{"spec.nodeSelector", "is not valid: " + err.Error()})
-	}
-	if _, err := metav1.LabelSelectorAsSelector(pool.Spec.MachineConfigSelector); err != nil {
+func (c *checker) pool(at place, p *mcfgv1.MachineConfigPool) {
+	c.refuse(at, "", pool.Check(p))
+	if _, err := metav1.LabelSelectorAsSelector(p.Spec.MachineConfigSelector); err != nil {
 		c.add(severityError, at, problem{"spec.machineConfigSelector", "is not valid: " + err.Error()})
 		return
 	}
-	c.configPools[at.Name] = pool
+	c.configPools[at.Name] = p
 }
 
 // pools renders each pool from the MachineConfigs in the input. The cluster may

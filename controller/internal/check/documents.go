@@ -74,7 +74,10 @@ func yamlDocuments(text []byte) (all []document) {
 		}
 		end := len(text) - unread.Len() - buffered.Buffered()
 		if err != nil {
-			all = append(all, document{line: line + lines(text[start:end-1]), fault: &problem{message: "only a comment may follow --- on its line"}})
+			// The reader has stopped after a faulty separator, and dropped the document before it.
+			raw = text[start : start+bytes.LastIndexByte(text[start:end-1], '\n')+1]
+			all = append(all, fromYAML(raw, line, &room),
+				document{line: line + lines(raw), fault: &problem{message: "only a comment may follow --- on its line"}})
 		} else {
 			all = append(all, fromYAML(raw, line, &room))
 		}

@@ -1,14 +1,13 @@
 package check
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/millwright-dev/millwright/controller/internal/condition"
+	"github.com/millwright-dev/millwright/controller/internal/plugin/screen"
 )
 
 type severity string
@@ -66,18 +65,11 @@ func (r *report) count(s severity) (n int) {
 	return n
 }
 
-func (r *report) writeJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
-}
-
 func (r *report) writeText(w io.Writer) error {
 	var text strings.Builder
 	for _, f := range r.Findings {
 		object := strings.TrimSpace(f.Kind + " " + joinSet("/", f.Namespace, f.Name))
-		fmt.Fprintln(&text, strings.Map(printable, joinSet(": ", f.position(), string(f.Severity), object, f.Field, f.Message)))
+		fmt.Fprintln(&text, screen.Clean(joinSet(": ", f.position(), string(f.Severity), object, f.Field, f.Message)))
 	}
 	if r.Checked == 0 {
 		text.WriteString("Found no object of Millwright's kinds. ")
@@ -97,12 +89,4 @@ func (r *report) tally(s severity) string {
 
 func joinSet(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
-}
-
-// printable keeps a name from breaking its line or steering a terminal.
-func printable(r rune) rune {
-	if unicode.IsControl(r) {
-		return unicode.ReplacementChar
-	}
-	return r
 }

@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -38,13 +37,6 @@ func (o *options) bind(cmd *cobra.Command) {
 }
 
 func (o *options) json() bool { return o.output == "json" }
-
-func (o *options) printJSON(value any) error {
-	out := json.NewEncoder(o.cmd.OutOrStdout())
-	out.SetIndent("", "  ")
-	out.SetEscapeHTML(false)
-	return out.Encode(value)
-}
 
 // connect returns an empty namespace for all of them.
 func (o *options) connect() (_ dynamic.Interface, namespace string, _ error) {

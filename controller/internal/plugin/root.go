@@ -7,29 +7,17 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/internal/check"
 	"github.com/millwright-dev/millwright/controller/internal/manager"
+	"github.com/millwright-dev/millwright/controller/internal/plugin/screen"
 )
-
-// The exit codes, beside 0.
-const (
-	// ExitFindings means that something is wrong, and has been printed.
-	ExitFindings = 1
-	// ExitCannotRun means that there is no answer.
-	ExitCannotRun = 2
-)
-
-type findingsError struct{}
-
-func (findingsError) Error() string { return "something needs attention" }
-func (findingsError) ExitCode() int { return ExitFindings }
 
 func findings(found bool) error {
 	if found {
-		return findingsError{}
+		return screen.ErrFindings
 	}
 	return nil
 }
 
-// Command returns the root command. Its error may have a method ExitCode() int.
+// Command returns the root command.
 func Command(streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
 		Use:         "kubectl-millwright",

@@ -56,7 +56,7 @@ func (o *statusOptions) run(ctx context.Context) error {
 	}
 	t := tree.Whole(o.explainer(s))
 	if o.json() {
-		err = o.printJSON(t)
+		err = screen.PrintJSON(o.cmd.OutOrStdout(), t)
 	} else {
 		err = view.Print(t)
 	}

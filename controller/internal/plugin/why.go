@@ -86,7 +86,7 @@ func findAndExplain[T any, P interface {
 
 func (o *options) printAnswer(a explain.Answer) error {
 	if o.json() {
-		return o.printJSON(a)
+		return screen.PrintJSON(o.cmd.OutOrStdout(), a)
 	}
 	on := screen.New(o.cmd.OutOrStdout())
 	return on.Print(a.Lines(on, time.Now()))

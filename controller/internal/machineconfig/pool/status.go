@@ -150,11 +150,17 @@ func (f facts) failures() finding {
 	return finding{v1alpha1.ReasonNodeFailed, condition.Some(parts)}
 }
 
-func (f facts) assignment() finding {
-	if _, err := selectorOf(f.pool.Spec.NodeSelector); err != nil {
-		return finding{v1alpha1.ReasonInvalidSpec, "spec.nodeSelector is not valid: " + err.Error()}
+// Check finds what keeps a pool from telling which Nodes are its own, or how many may go at once.
+func Check(pool *mcfgv1.MachineConfigPool) error {
+	if _, err := selectorOf(pool.Spec.NodeSelector); err != nil {
+		return fmt.Errorf("spec.nodeSelector is not valid: %w", err)
 	}
-	if _, err := maxUnavailable(f.pool.Spec.MaxUnavailable, 0); err != nil {
+	_, err := maxUnavailable(pool.Spec.MaxUnavailable, 0)
+	return err
+}
+
+func (f facts) assignment() finding {
+	if err := Check(f.pool); err != nil {
 		return finding{v1alpha1.ReasonInvalidSpec, err.Error()}
 	}
 	if len(f.contested) > 0 {

@@ -2,6 +2,8 @@
 package screen
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +14,18 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 )
 
-// Clean makes text from the cluster one line that cannot steer a terminal.
+// ErrFindings ends a command that has printed what is wrong. Any other error means that there is no answer.
+var ErrFindings = errors.New("something needs attention")
+
+// PrintJSON writes a command's whole answer.
+func PrintJSON(out io.Writer, answer any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(answer)
+}
+
+// Clean makes text from a cluster or a file one line that cannot steer a terminal.
 func Clean(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
