@@ -54,6 +54,9 @@ func TestStrippedMachineIsReportedAsALeak(t *testing.T) {
 		w.leaks(name, m)
 	}
 	w.must(holdsVMs(w.VCenter, 1))
+	vm := stripped["vsphere"]
+	w.pluginSays("status", 1, "leak/"+w.ns+"/"+vm.Name, *vm.Spec.ProviderID)
+	w.must(contains(w.follow(w.why("actuator/vsphere", "Warning", "InstancesLeaked", vm.Name), "leaks"), *vm.Spec.ProviderID))
 
 	// A restore from backup gives a Machine a new UID, and an instance can be deleted by hand.
 	restored := stripped["aws"].DeepCopy()

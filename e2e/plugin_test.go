@@ -11,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 	"github.com/millwright-dev/millwright/e2e/internal/scripted"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
@@ -67,6 +69,43 @@ func TestPluginFollowsAScaleUp(t *testing.T) {
 	w.must(expect(!strings.Contains(out, "machine/"), "healthy Machines are listed: %s", out))
 	w.pluginSays("why mhc/check"+reader, 0, "waiting on nothing", "Nodes are not shown")
 	w.pluginSays("why -A "+object, 0, "5/5 ready")
+}
+
+func TestPluginWaitsOutARoll(t *testing.T) {
+	w := shared(t)
+	set, old := w.rollingSet(2, nil, func(set *machinev1.MachineSet) {
+		set.Spec.Template.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{{Name: "Backup", Owner: "someone"}}
+	})
+	object := "machineset/" + set.Name
+	w.editSpec(set, eightCPUs)
+	wait, waited := w.pluginInBackground("wait " + object)
+	impatient, said := w.pluginInBackground("wait " + object)
+	// The set has two available Machines meanwhile, one old and one new.
+	w.eventually(func() error { return errors.Join(contains(waited(), "RollStalled"), contains(said(), "RollStalled")) })
+	w.why(object, "Blocked", "RollStalled", "preDrain hook Backup")
+	w.must(errors.Join(impatient.Process.Signal(os.Interrupt), refused(impatient.Wait(), "exit status 2"), contains(said(), "interrupted")))
+
+	for i := range old {
+		change(w, &old[i], func() { old[i].Spec.LifecycleHooks.PreDrain = nil })
+	}
+	w.must(errors.Join(wait.Wait(), holding(w, set, upToDate, counts(2, 2, 2))()))
+}
+
+func TestPluginWaitsForTheMachineThatLiftsTheBrake(t *testing.T) {
+	w := shared(t)
+	c := w.cloud()
+	c.Play(always("Create", nil, coded(invalidConfig, "no such image")))
+	set := create(w, sandbox.MachineSet(w.ns, "set", 1, c.spec))
+	await(w, set, braked(v1alpha1.ReasonInvalidConfiguration, ""))
+	c.Play(nil)
+	w.delete(&w.machines()[0])
+	replacement := w.all(1, inPhase(provisioned))[0]
+
+	wait, waited := w.pluginInBackground("wait machineset/set")
+	w.eventually(func() error { return contains(waited(), "BrakeOn") })
+	w.join(&replacement)
+	err := wait.Wait()
+	w.must(expect(err == nil, "%v: %s", err, waited()))
 }
 
 func TestPluginDrawsOnATerminal(t *testing.T) {

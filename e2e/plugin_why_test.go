@@ -42,13 +42,12 @@ func TestPluginExplainsWhatAMachineWaitsOn(t *testing.T) {
 	full, down := w.cloud(), w.cloud()
 	full.Play(always("Create", nil, coded(noCapacity, "the cluster\x1b[2J is\n\u202efull")))
 	down.Stop()
-	_, err := w.AddHost(w.Context(), w.ns, metal3.Host{Name: "slow", InstallTime: time.Hour})
-	w.must(err)
+	w.rack(metal3.Host{Name: "slow", InstallTime: time.Hour})
 	w.check("check", startupTimeout(time.Hour))
 	create(w, sandbox.MachineSet(w.ns, "full", 2, full.spec))
 	stranded, stray := w.machine("stranded", down.spec), w.machine("stray", scripted.Spec{Kind: "NoSuchKind"})
 	slow, silent := w.machine("slow", metal3.ProviderSpec(), owned), w.machine("silent", w.cloud().spec, owned)
-	await(w, slow, isFalse(v1alpha1.ConditionInstanceProvisioned, v1alpha1.ReasonInProgress, ""))
+	await(w, slow, isFalse(v1alpha1.ConditionInstanceProvisioned, v1alpha1.ReasonInProgress, ""), isTrue(machinev1.InstanceExistsCondition))
 	await(w, silent, inPhase(provisioned))
 
 	c := w.why("machineset/full", "Blocked", "InsufficientCapacity", "the cluster [2J is full")
@@ -72,12 +71,7 @@ func TestPluginExplainsWhatAMachineWaitsOn(t *testing.T) {
 	metal.Name = "baremetal"
 	w.must(refresh(w, metal))
 	c = w.why("machine/"+slow.Name, "Progressing", "InProgress", "slow")
-	for _, exists := range slow.Status.Conditions {
-		if exists.Type == machinev1.InstanceExistsCondition {
-			err = c.expects("deletes it", exists.LastTransitionTime.Add(metal.Status.ProvisioningTimeout.Duration))
-		}
-	}
-	w.must(errors.Join(err, isTrue(machinev1.InstanceExistsCondition)(slow)))
+	w.must(c.expects("deletes it", since(slow, machinev1.InstanceExistsCondition).Add(metal.Status.ProvisioningTimeout.Duration)))
 }
 
 func TestPluginCommandsEndAStuckDeletion(t *testing.T) {

@@ -32,6 +32,8 @@ func TestPreflightAsksAgainAndNeverBlocksACreate(t *testing.T) {
 	await(w, set, preflightSays(corev1.ConditionUnknown, v1alpha1.ReasonTransientError, "try later"))
 	c.Play(always("Validate", nil, coded(invalidConfig, "the image is gone")))
 	await(w, set, preflightSays(corev1.ConditionFalse, v1alpha1.ReasonInvalidConfiguration, "the image is gone"))
+	w.why("machineset/set", "Warning", "InvalidConfiguration", "the image is gone")
+	w.pluginSays("wait machineset/set", 0, "the image is gone")
 	out, err := w.kubectl("", "get", "machinesets")
 	w.must(errors.Join(err, contains(out, "the image is gone"), equal("Creates", len(c.Calls("Create")), 0), w.Scale(w.Context(), set, 1)))
 	w.all(1, inPhase(provisioned))

@@ -104,6 +104,7 @@ func TestBadTemplateStopsTheRollAndRevertingCleansUp(t *testing.T) {
 	set, old := w.rollingSet(3, map[string]string{v1alpha1.MaxSurgeAnnotation: "0", v1alpha1.MaxUnavailableAnnotation: "2"})
 	w.editSpec(set, func(spec *machinev1.VSphereMachineProviderSpec) { spec.Template = "missing" })
 	await(w, set, notUpToDate(v1alpha1.ReasonRollStalled, `"missing" was not found`))
+	w.pluginSays("wait machineset/"+set.Name, 1, "its roll has stalled", `"missing" was not found`)
 
 	// The autoscaler's victim still goes.
 	w.annotate(&old[1], v1alpha1.DeleteMachineAnnotation, "yes")

@@ -77,15 +77,18 @@ func (o *waitOptions) run(ctx context.Context, name string) error {
 		ready = !unreadable && explain.Settled(set)
 		return ready || unreadable || e.HasFailed(set), err
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
 		fmt.Fprintf(o.cmd.ErrOrStderr(), "machineset/%s is not ready after %s\n", name, o.timeout)
-	} else if err != nil {
+	case errors.Is(err, context.Canceled):
+		return fmt.Errorf("interrupted before machineset/%s was ready", name)
+	case err != nil:
 		return err
 	}
-	if ready && !o.json() {
-		return nil
-	}
 	if !o.json() {
+		if ready {
+			return nil // The tree has said it all.
+		}
 		fmt.Fprintln(o.cmd.OutOrStdout())
 	}
 	if err := o.printAnswer(e.Set(set)); err != nil {

@@ -25,17 +25,17 @@ const (
 	Failed      State = "Failed"
 )
 
-// Rank is higher for a worse state.
-func (s State) Rank() int {
+// rank is higher for a worse state.
+func (s State) rank() int {
 	return slices.Index([]State{Ready, Progressing, Warning, Blocked, Failed}, s)
 }
 
 // IsFinding reports whether a person should look.
-func (s State) IsFinding() bool { return s.Rank() >= Warning.Rank() }
+func (s State) IsFinding() bool { return s.rank() >= Warning.rank() }
 
 // Worse returns the worse of two states.
 func Worse(a, b State) State {
-	if b.Rank() > a.Rank() {
+	if b.rank() > a.rank() {
 		return b
 	}
 	return a
@@ -134,6 +134,6 @@ func gather(causes []Cause) (merged []Cause) {
 			merged = append(merged, c)
 		}
 	}
-	slices.SortStableFunc(merged, func(a, b Cause) int { return b.State.Rank() - a.State.Rank() })
+	slices.SortStableFunc(merged, func(a, b Cause) int { return b.State.rank() - a.State.rank() })
 	return merged
 }

@@ -35,7 +35,7 @@ func (e Explainer) HasFailed(set *machinev1.MachineSet) bool {
 	if !observed(set) {
 		return false // A scale-down takes Failed members first.
 	}
-	digest, trying := brake.Digest(set), false
+	digest, b, trying := brake.Digest(set), brake.Of(set), false
 	for _, m := range e.Members(set) {
 		corrected := brake.FailedAsInvalid(m) && brake.Outdated(set, digest, m)
 		if m.DeletionTimestamp != nil || corrected {
@@ -44,10 +44,10 @@ func (e Explainer) HasFailed(set *machinev1.MachineSet) bool {
 		if phase(m) == machinev1.PhaseFailed {
 			return true
 		}
-		trying = trying || m.Status.NodeRef == nil
+		// One that has run since the brake went on is about to lift it.
+		trying = trying || m.Status.NodeRef == nil || b != nil && !m.CreationTimestamp.Before(&b.Since)
 	}
 	// A health check deletes a Failed member at once, and only the brake remembers it.
-	b := brake.Of(set)
 	return b != nil && b.Template == digest && b.Reason == v1alpha1.ReasonInvalidConfiguration && !trying
 }
 

@@ -87,3 +87,11 @@ func TestLeaksPreflightAndRollsAreShown(t *testing.T) {
 		t.Error("a set is settled on an old status")
 	}
 }
+
+func TestRunningMachineThatHasLostItsNodeRefIsShown(t *testing.T) {
+	m := machinev1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "odd"}, Status: machinev1.MachineStatus{
+		Phase: new(machinev1.PhaseRunning), Conditions: []machinev1.Condition{condition.True(v1alpha1.ConditionInstanceProvisioned)},
+	}}
+	shown(t, &View{}, &cluster.Snapshot{Machines: []machinev1.Machine{m}, Checks: make([]machinev1.MachineHealthCheck, 1)},
+		"! machine/odd Running Unhealthy: the Machine has been Provisioned with no Node", "! mhc/")
+}
