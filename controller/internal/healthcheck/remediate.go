@@ -55,7 +55,7 @@ func (p *pass) mayRemediate(t target) bool {
 			continue
 		}
 		// A Failed Machine is past helping by a power cycle, so any check may take it over.
-		if _, cycling := t.Annotations[v1alpha1.ExternalRemediationAnnotation]; other.holds(t) && (!cycling || !t.failed()) {
+		if other.holds(t) && (!t.cycling() || !t.failed()) {
 			return false
 		}
 		if other.overLimit() {
@@ -93,10 +93,9 @@ const (
 )
 
 func (s survey) remedy(t target) Remedy {
-	_, cycling := t.Annotations[v1alpha1.ExternalRemediationAnnotation]
 	byPower := s.check.Annotations[v1alpha1.RemediationStrategyAnnotation] == v1alpha1.RemediationStrategyPowerCycle
 	switch {
-	case cycling && !t.failed():
+	case t.cycling() && !t.failed():
 		return AwaitCycle
 	case s.check.Spec.RemediationTemplate != nil:
 		return Request

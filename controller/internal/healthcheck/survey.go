@@ -38,6 +38,9 @@ func (s survey) overLimit() bool { return s.invalid == nil && s.unhealthy() > s.
 
 func (s survey) selects(t target) bool { return s.selector.Matches(labels.Set(t.Labels)) }
 
+// Check finds what would keep a health check from acting, whatever its Machines.
+func Check(check *machinev1.MachineHealthCheck) error { return newSurvey(check, nil).invalid }
+
 // newSurvey judges those of a namespace's Machines that a check selects.
 func newSurvey(check *machinev1.MachineHealthCheck, all []target) survey {
 	s := survey{check: check, selector: labels.Nothing(), invalid: lenient.Err(check)}

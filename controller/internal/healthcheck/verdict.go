@@ -7,6 +7,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
@@ -58,9 +59,10 @@ func (v verdict) describe(now time.Time) string {
 	return fmt.Sprintf("%s for %s, and the limit is %s", v.rule, now.Sub(v.since).Truncate(time.Second), v.timeout)
 }
 
-func (t target) healthy(v verdict) bool {
-	_, cycling := t.Annotations[v1alpha1.ExternalRemediationAnnotation]
-	return v.sound && t.DeletionTimestamp == nil && !cycling
+func (t target) healthy(v verdict) bool { return v.sound && t.DeletionTimestamp == nil && !t.cycling() }
+
+func (t target) cycling() bool {
+	return metav1.HasAnnotation(t.ObjectMeta, v1alpha1.ExternalRemediationAnnotation)
 }
 
 func (t target) failed() bool { return ptr.Deref(t.Status.Phase, "") == machinev1.PhaseFailed }

@@ -56,10 +56,11 @@ func (r *Roll) InPlace(m *machinev1.Machine, n *corev1.Node) *machinev1.Machine 
 // passCredentials spares a Machine of another providerSpec for as long as its own
 // Secret works, since the template may have moved to another account.
 func (r *Roll) passCredentials(m *machinev1.Machine) {
-	if spec := r.set.Spec.Template.Spec.ProviderSpec; equality.Semantic.DeepEqual(spec, m.Spec.ProviderSpec) {
+	spec := r.set.Spec.Template.Spec.ProviderSpec
+	if equality.Semantic.DeepEqual(spec, m.Spec.ProviderSpec) {
 		return
 	}
-	theirs, ours := fieldsOf(m.Spec.ProviderSpec), fieldsOf(r.set.Spec.Template.Spec.ProviderSpec)
+	theirs, ours := fieldsOf(m.Spec.ProviderSpec), fieldsOf(spec)
 	if theirs == nil || bytes.Equal(theirs[credentialsField], ours[credentialsField]) || !bytes.Equal(theirs["kind"], ours["kind"]) {
 		return
 	}

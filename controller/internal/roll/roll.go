@@ -5,8 +5,6 @@ package roll
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -119,46 +117,4 @@ func (r *Roll) isOld(m *machinev1.Machine) bool {
 		return revision != r.digest
 	}
 	return r.baseline != r.digest && digest(m.Spec.ProviderSpec) != r.digest
-}
-
-// providerSpec is a providerSpec's own fields. The API server has sorted those below them.
-type providerSpec map[string]json.RawMessage
-
-const credentialsField = "credentialsSecret"
-
-func fieldsOf(spec machinev1.ProviderSpec) (fields providerSpec) {
-	if spec.Value != nil {
-		_ = json.Unmarshal(spec.Value.Raw, &fields) // The Machine controller reports one that is no object.
-	}
-	return fields
-}
-
-// digest leaves out what does not shape an instance. Users' clusters store it, so it must never change.
-func digest(spec machinev1.ProviderSpec) string {
-	var fields map[string]any
-	if spec.Value != nil {
-		_ = json.Unmarshal(spec.Value.Raw, &fields)
-	}
-	for _, name := range []string{credentialsField, "metadata", "apiVersion"} {
-		delete(fields, name)
-	}
-	dropNulls(fields)
-	text, _ := json.Marshal(fields) // It was decoded from JSON.
-	return fmt.Sprintf("%.8x", sha256.Sum256(text))
-}
-
-// dropNulls is needed as some ways of applying a manifest keep them, and some do not.
-func dropNulls(value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		for name, field := range value {
-			if dropNulls(field); field == nil {
-				delete(value, name)
-			}
-		}
-	case []any:
-		for _, item := range value {
-			dropNulls(item)
-		}
-	}
 }

@@ -85,10 +85,3 @@ func sameFile(a, b content.File) bool {
 	sameOwner := func(a, b content.Owner) bool { return a.Name == b.Name && ptr.Deref(a.ID, 0) == ptr.Deref(b.ID, 0) }
 	return a.Link == b.Link && a.Mode == b.Mode && bytes.Equal(a.Data, b.Data) && sameOwner(a.User, b.User) && sameOwner(a.Group, b.Group)
 }
-
-func (c *config) unit(name string) (content.Unit, bool) {
-	if i := slices.IndexFunc(c.Units, func(u content.Unit) bool { return u.Name == name }); i >= 0 {
-		return c.Units[i], true
-	}
-	return content.Unit{}, false
-}

@@ -8,7 +8,6 @@ import (
 	"os"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/host"
@@ -52,33 +51,6 @@ type journal struct {
 	Restarted bool   `json:"restarted,omitempty"`
 	Failure   string `json:"failure,omitempty"`
 }
-
-// config is a rendered MachineConfig, and what it asks for.
-type config struct {
-	*content.Config
-	source *mcfgv1.MachineConfig
-}
-
-// configOf takes nil for a host that has no config.
-func configOf(mc *mcfgv1.MachineConfig) (*config, error) {
-	if mc == nil {
-		mc = &mcfgv1.MachineConfig{}
-	}
-	if mc.Name == "" {
-		return &config{&content.Config{}, mc}, nil
-	}
-	c, err := content.Of(mc)
-	if err != nil {
-		return nil, fmt.Errorf("MachineConfig %s: %w", mc.Name, err)
-	}
-	return &config{c, &mcfgv1.MachineConfig{
-		TypeMeta:   metav1.TypeMeta{APIVersion: mcfgv1.GroupVersion.String(), Kind: "MachineConfig"},
-		ObjectMeta: metav1.ObjectMeta{Name: mc.Name, Annotations: mc.Annotations},
-		Spec:       mc.Spec,
-	}}, nil
-}
-
-func (c *config) name() string { return c.source.Name }
 
 func loadJournal(h *host.Host) (*journal, error) {
 	j, err := load[journal](h, journalPath)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/ignition"
@@ -77,6 +78,15 @@ type Unit struct {
 	Effect  Effect
 }
 
+// AsStored is what a node keeps of a rendered config, at CurrentConfigPath.
+func AsStored(mc *mcfgv1.MachineConfig) *mcfgv1.MachineConfig {
+	return &mcfgv1.MachineConfig{
+		TypeMeta:   metav1.TypeMeta{APIVersion: mcfgv1.GroupVersion.String(), Kind: "MachineConfig"},
+		ObjectMeta: metav1.ObjectMeta{Name: mc.Name, Annotations: mc.Annotations},
+		Spec:       mc.Spec,
+	}
+}
+
 // Of reads a MachineConfig. A fault in it is an *ignition.Fault.
 func Of(mc *mcfgv1.MachineConfig) (*Config, error) {
 	var restarts Restarts
@@ -107,6 +117,15 @@ func Of(mc *mcfgv1.MachineConfig) (*Config, error) {
 	slices.SortStableFunc(c.Files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
 	slices.SortFunc(c.Units, func(a, b Unit) int { return cmp.Compare(a.Name, b.Name) })
 	return c, c.refuseCollisions()
+}
+
+// File returns the file at a path, if the config has one.
+func (c *Config) File(path string) (File, bool) {
+	i, found := slices.BinarySearchFunc(c.Files, path, func(f File, path string) int { return cmp.Compare(f.Path, path) })
+	if !found {
+		return File{}, false
+	}
+	return c.Files[i], true
 }
 
 // Size is how many bytes its files hold.

@@ -1,7 +1,6 @@
 package content
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -75,13 +74,4 @@ func (c *Config) Reachable(from *Config) error {
 // Sets reports whether a config has anything in the field of an Irreconcilable.
 func (c *Config) Sets(field string) bool {
 	return slices.ContainsFunc(c.firstBootOnly(), func(s section) bool { return ignition.Root+"."+s.field == field && len(s.entries) > 0 })
-}
-
-// File returns the file at a path, if the config has one.
-func (c *Config) File(path string) (File, bool) {
-	i, found := slices.BinarySearchFunc(c.Files, path, func(f File, path string) int { return cmp.Compare(f.Path, path) })
-	if !found {
-		return File{}, false
-	}
-	return c.Files[i], true
 }

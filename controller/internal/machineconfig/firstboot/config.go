@@ -14,7 +14,6 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
@@ -24,11 +23,7 @@ import (
 // bootConfig is a rendered config, and the files that tell the agent that it has been applied.
 func bootConfig(rendered *mcfgv1.MachineConfig) (types.Config, error) {
 	config, _, parseErr := ignition.Parse(rendered.Spec.Config.Raw)
-	current, currentErr := json.Marshal(mcfgv1.MachineConfig{
-		TypeMeta:   metav1.TypeMeta{APIVersion: mcfgv1.GroupVersion.String(), Kind: "MachineConfig"},
-		ObjectMeta: metav1.ObjectMeta{Name: rendered.Name, Annotations: rendered.Annotations},
-		Spec:       rendered.Spec,
-	})
+	current, currentErr := json.Marshal(content.AsStored(rendered))
 	annotations, annotationsErr := json.Marshal(map[string]string{
 		v1alpha1.CurrentConfigAnnotation: rendered.Name,
 		v1alpha1.DesiredConfigAnnotation: rendered.Name,
