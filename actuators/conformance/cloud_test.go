@@ -145,6 +145,8 @@ func (c *cloud) describe(v *vm) *pb.Instance {
 		in.Progress = nil
 	case "percent over 100":
 		in.Progress = &pb.Progress{Stage: "Booting", Percent: new(uint32(101))}
+	case "scope is too long":
+		in.Scope = fmt.Sprintf("%2000s", "zone")
 	case "invalid label":
 		in.Labels["size"] = "extra large"
 	case "sets our annotation":
@@ -289,7 +291,11 @@ func (c *cloud) Validate(_ context.Context, req *pb.ValidateRequest) (*pb.Valida
 	if c.has("Validate creates") {
 		c.add(req.GetMachine().GetOwner())
 	}
-	return &pb.ValidateResponse{Scope: "zone"}, nil
+	reply := &pb.ValidateResponse{Scope: "zone", Capacity: &pb.Capacity{Architecture: "amd64"}}
+	if c.has("architecture is a platform") {
+		reply.Capacity.Architecture = "linux/amd64"
+	}
+	return reply, nil
 }
 
 func (c *cloud) Update(ctx context.Context, req *pb.UpdateRequest) (*pb.UpdateResponse, error) {

@@ -104,6 +104,8 @@ func TestEachFaultFailsItsCheck(t *testing.T) {
 		{fault: "sets our annotation", check: "reply-form", seen: "millwright.dev/placement"},
 		{fault: "status is a list", check: "reply-form", seen: "not a JSON object"},
 		{fault: "placement is too long", check: "reply-form", seen: "over 4 KiB"},
+		{fault: "scope is too long", check: "reply-form", seen: "scope is over 1 KiB"},
+		{fault: "architecture is a platform", check: "reply-form", seen: "linux/amd64"},
 		{fault: "error with no detail", check: "error-details", seen: "has 0 ActuatorError", also: "invalid-spec validate"},
 		{fault: "error with two details", check: "error-details", seen: "has 2 ActuatorError", also: "invalid-spec validate"},
 		{fault: "reason is prose", check: "error-details", seen: "UpperCamelCase"},

@@ -18,6 +18,7 @@ const (
 	maxProviderSpec   = 256 << 10
 	maxPlacement      = 4 << 10
 	maxProviderID     = 1 << 10
+	maxScope          = 1 << 10
 	maxProviderStatus = 64 << 10
 	maxAnnotations    = 64 << 10
 	maxAddresses      = 256
@@ -44,6 +45,8 @@ func checkInstance(in *actuatorv1.Instance) error {
 		return errors.New("provider_id is over 1 KiB")
 	case id != "" && lastSegment(id) == "":
 		return fmt.Errorf("the last path segment of provider_id %q is empty", id)
+	case len(in.GetScope()) > maxScope:
+		return errors.New("scope is over 1 KiB")
 	case len(in.GetCloudState()) > maxWord:
 		return fmt.Errorf("cloud_state is over %d bytes", maxWord)
 	case len(in.GetAddresses()) > maxAddresses:
@@ -58,12 +61,24 @@ func checkInstance(in *actuatorv1.Instance) error {
 	return cmp.Or(checkLabels("labels", in.GetLabels()), checkLabels("node_labels", in.GetNodeLabels()), checkAnnotations(in.GetAnnotations()))
 }
 
+func checkValidation(reply *actuatorv1.ValidateResponse) error {
+	switch c := reply.GetCapacity(); {
+	case len(reply.GetScope()) > maxScope:
+		return errors.New("scope is over 1 KiB")
+	case len(c.GetGpuType()) > maxWord:
+		return fmt.Errorf("gpu_type is over %d bytes", maxWord)
+	case !isLabelValue(c.GetArchitecture()):
+		return fmt.Errorf("architecture %q is not valid as a Kubernetes label", c.GetArchitecture())
+	}
+	return nil
+}
+
 func checkLabels(field string, labels map[string]string) error {
 	if len(labels) > maxLabels {
 		return fmt.Errorf("there are over %d %s", maxLabels, field)
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if value := labels[key]; !isLabelKey(key) || value != "" && !labelName.MatchString(value) {
+		if value := labels[key]; !isLabelKey(key) || !isLabelValue(value) {
 			return fmt.Errorf("%s has %q: %q, which is not valid as a Kubernetes label", field, key, value)
 		}
 	}
@@ -122,6 +137,8 @@ func isLabelKey(key string) bool {
 	}
 	return len(prefix) <= maxWord && subdomain.MatchString(prefix) && labelName.MatchString(name)
 }
+
+func isLabelValue(value string) bool { return value == "" || labelName.MatchString(value) }
 
 func isObject(text []byte) bool {
 	var object map[string]json.RawMessage

@@ -80,6 +80,8 @@ func (i *inspector) reply(method string, reply proto.Message) {
 		if len(reply.GetPlacement()) > maxPlacement {
 			i.note(replyForm, method, errors.New("the placement is over 4 KiB"))
 		}
+	case *actuatorv1.ValidateResponse:
+		i.note(replyForm, method, checkValidation(reply))
 	case *actuatorv1.WatchResponse: // An event need not be a whole instance.
 	case interface{ GetInstance() *actuatorv1.Instance }:
 		in := reply.GetInstance()
