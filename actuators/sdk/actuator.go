@@ -20,7 +20,7 @@ import (
 // Actuator is the required part of the contract. If it is also an [io.Closer],
 // [Main] closes it after the last call.
 type Actuator interface {
-	// Info describes the actuator. It is called once.
+	// Info describes the actuator. Its answer must not change.
 	Info() Info
 	// Create takes the next step toward one running instance.
 	Create(context.Context, *actuatorv1.CreateRequest) (*actuatorv1.Instance, Error)

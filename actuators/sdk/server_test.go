@@ -197,6 +197,33 @@ func TestSecretsReachNoErrorWarningOrLog(t *testing.T) {
 	}
 }
 
+// validator adds a Validate that always gives the same reply.
+type validator struct {
+	minimal
+	reply *actuatorv1.ValidateResponse
+}
+
+func (v validator) Validate(ctx context.Context, _ *actuatorv1.ValidateRequest) (*actuatorv1.ValidateResponse, sdk.Error) {
+	sdk.Warn(ctx, "from the call")
+	return v.reply, nil
+}
+
+func TestValidateBlanksOutItsOwnWarningsAndKeepsNone(t *testing.T) {
+	own := &actuatorv1.ValidateResponse{Scope: "zone", Warnings: []string{"odd user data: hunter2"}}
+	for reply, want := range map[*actuatorv1.ValidateResponse]*actuatorv1.ValidateResponse{
+		own: {Scope: "zone", Warnings: []string{"from the call", "odd user data: [redacted]"}},
+		nil: {Warnings: []string{"from the call"}},
+	} {
+		s := serve(t, validator{reply: reply})
+		for range 2 {
+			got, err := s.Validate(t.Context(), &actuatorv1.ValidateRequest{UserData: []byte("hunter2")})
+			if err != nil || !proto.Equal(got, want) {
+				t.Errorf("got {%v} and %v, want {%v}", got, err, want)
+			}
+		}
+	}
+}
+
 func TestOneCallAtATimePerMachine(t *testing.T) {
 	var started atomic.Int32
 	entered, release := make(chan struct{}, 3), make(chan struct{})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
@@ -145,8 +146,11 @@ func (s *service) Validate(ctx context.Context, req *actuatorv1.ValidateRequest)
 	hidden := secrets{req.GetMachine().GetCredentials(), req.GetUserData()}
 	err := run(ctx, "Validate", s.log, hidden, func(ctx context.Context) Error {
 		answer, err := validator.Validate(ctx, req)
-		resp = cmp.Or(answer, resp)
-		resp.Warnings = append(resp.Warnings, warnings(ctx)...)
+		for _, warning := range answer.GetWarnings() {
+			Warn(ctx, "%s", warning)
+		}
+		proto.Merge(resp, answer)
+		resp.Warnings = warnings(ctx)
 		return err
 	})
 	return resp, err
