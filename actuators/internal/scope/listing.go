@@ -2,6 +2,7 @@ package scope
 
 import (
 	"context"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -34,14 +35,8 @@ func (l *Listing[T]) Get(ctx context.Context, maxAge time.Duration, read func(co
 	if r == nil || r.olderThan(maxAge) {
 		r = &reading[T]{done: make(chan struct{})}
 		l.latest = r
-		go func() {
-			defer close(r.done)
-			// Other callers wait for it, so it must not end with this one.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
-			defer cancel()
-			r.value, r.err = read(ctx)
-			r.ended = time.Now()
-		}()
+		// Other callers wait for it, so it must not end with this one.
+		go r.run(context.WithoutCancel(ctx), read)
 	}
 	l.mu.Unlock()
 
@@ -52,6 +47,21 @@ func (l *Listing[T]) Get(ctx context.Context, maxAge time.Duration, read func(co
 		var none T
 		return none, sdk.Transient("SlowRead", "the cloud has not answered a listing yet")
 	}
+}
+
+func (r *reading[T]) run(ctx context.Context, read func(context.Context) (T, sdk.Error)) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	defer func() {
+		// The SDK recovers only in a call's own goroutine.
+		if p := recover(); p != nil {
+			sdk.Logger(ctx).ErrorContext(ctx, "listing panicked", "panic", p, "stack", debug.Stack())
+			r.err = sdk.Transient("Panic", "the actuator hit a bug; its log has the stack")
+		}
+		r.ended = time.Now()
+		close(r.done)
+	}()
+	r.value, r.err = read(ctx)
 }
 
 func (r *reading[T]) olderThan(age time.Duration) bool {

@@ -45,6 +45,14 @@ func TestListingIsSharedUntilItIsOld(t *testing.T) {
 	})
 }
 
+func TestListingThatPanicsFailsOnlyItsCallers(t *testing.T) {
+	var listing Listing[int]
+	_, err := listing.Get(t.Context(), 0, func(context.Context) (int, sdk.Error) { panic("a reply lacks a field") })
+	if err == nil || err.Reason() != "Panic" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPauseKeepsItsLongestDelay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pause Pause
