@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -97,6 +99,38 @@ func TestBareMetalTwoMachinesOneHost(t *testing.T) {
 	w.host("next", metal3.Host{})
 	machines := w.all(2, inPhase(running))
 	w.must(expect(*machines[0].Spec.ProviderID != *machines[1].Spec.ProviderID, "the Machines share a host"))
+}
+
+func TestBareMetalWaitingMachinesShareAListing(t *testing.T) {
+	w := metalWorld{shared(t)}
+	w.host("only", metal3.Host{})
+	endpoint := w.Socket(w.name("metered"))
+	p := w.launch("millwright-actuator-baremetal", "--listen", endpoint, "--kubeconfig", w.Kubeconfig)
+	w.Cleanup(p.Kill)
+	rpc := w.dial(endpoint)
+	reads := func() (n int) {
+		_, rest, _ := strings.Cut(p.scrape(), `millwright_cloud_calls_total{operation="GET baremetalhosts"}`)
+		_, err := fmt.Sscan(rest, &n)
+		w.must(err)
+		return n
+	}
+	place := func(i int) error {
+		_, err := rpc.Place(w.Context(), &actuatorv1.PlaceRequest{Machine: w.caller(fmt.Sprint(i))})
+		return err
+	}
+
+	// The shared listing still shows the host as free after this.
+	_, err := rpc.Create(w.Context(), &actuatorv1.CreateRequest{Machine: w.place(rpc, w.caller("first"))})
+	w.must(err)
+	before, began := reads(), time.Now()
+	for i := range 200 {
+		w.must(refused(place(i), "no host is free: 1 in use"))
+	}
+	made, allowed := reads()-before, 2+int(time.Since(began).Seconds())
+	w.must(expect(made <= allowed, "200 waiting Machines made %d reads, not at most %d", made, allowed))
+
+	w.host("next", metal3.Host{})
+	w.eventually(func() error { return place(0) })
 }
 
 func TestBareMetalOneClaimAcrossReplicas(t *testing.T) {

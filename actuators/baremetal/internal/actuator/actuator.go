@@ -2,8 +2,8 @@
 // An instance is a host whose consumerRef names a Machine; the host operator
 // does the slow work.
 //
-// Every call reads the API server, and every write is guarded by the version
-// that was read. Nothing is remembered between calls.
+// Only Place shares a read with other calls, and Create checks its choice. Every
+// write is guarded by the version that was read.
 package actuator
 
 import (

@@ -18,8 +18,12 @@ import (
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
-// freeHostPoll is short because no event wakes a Machine that has no host.
-const freeHostPoll = 3 * time.Second
+const (
+	// freeHostPoll is short because no event wakes a Machine that has no host.
+	freeHostPoll = 3 * time.Second
+	// waitingAge is how old a listing may be, and still tell a Machine to wait.
+	waitingAge = time.Second
+)
 
 // Place implements [sdk.Placer].
 func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (string, sdk.Error) {
@@ -35,22 +39,31 @@ func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (str
 		return placeAt(m.host), err
 	}
 
-	hosts, err := a.hosts.List(ctx, m.GetOwner().GetNamespace())
-	if err != nil {
+	// Only a wait may rest on an earlier read, or all who wait would rush at a host that has been taken since.
+	if _, err := a.pick(ctx, m, waitingAge); err != nil && err.Code() == actuatorv1.ErrorCode_ERROR_CODE_INSUFFICIENT_CAPACITY {
 		return "", err
 	}
-	if h := m.heldAmong(hosts); h != nil {
-		return placeAt(host.RefTo(h)), nil
-	}
-	s, err := spec.Of(ctx, m.Machine)
-	if err != nil {
-		return "", err
-	}
-	h, err := choose(m.GetOwner(), s, hosts)
+	h, err := a.pick(ctx, m, 0)
 	if err != nil {
 		return "", err
 	}
 	return placeAt(host.RefTo(h)), nil
+}
+
+// pick returns the host that the Machine has, or else a free one.
+func (a *Actuator) pick(ctx context.Context, m machine, maxAge time.Duration) (*metal3v1.BareMetalHost, sdk.Error) {
+	hosts, err := a.hosts.Recent(ctx, m.GetOwner().GetNamespace(), maxAge)
+	if err != nil {
+		return nil, err
+	}
+	if h := m.heldAmong(hosts); h != nil {
+		return h, nil
+	}
+	s, err := spec.Of(ctx, m.Machine)
+	if err != nil {
+		return nil, err
+	}
+	return choose(m.GetOwner(), s, hosts)
 }
 
 // heldAmong returns the host that the Machine already has, by the best evidence.

@@ -1,4 +1,4 @@
-// Package host reads and writes BareMetalHosts. Only Follow has a cache.
+// Package host reads and writes BareMetalHosts. Only Follow and Recent have a cache.
 package host
 
 import (
@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/millwright-dev/millwright/actuators/internal/scope"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
@@ -27,7 +28,11 @@ type Client struct {
 	api client.WithWatch
 	// namespace is the only one in reach, unless it is empty.
 	namespace string
+	// listings is by namespace.
+	listings scope.Pool[string, *listing]
 }
+
+type listing = scope.Listing[[]*metal3v1.BareMetalHost]
 
 // NewClient makes no request, so the actuator starts while the cluster is down.
 func NewClient(config *rest.Config, namespace string) (*Client, error) {
@@ -39,7 +44,7 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 	mapper.Add(metal3v1.GroupVersion.WithKind("BareMetalHost"), meta.RESTScopeNamespace)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counting{next} })
 	api, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
-	return &Client{api, namespace}, err
+	return &Client{api: api, namespace: namespace}, err
 }
 
 type counting struct{ next http.RoundTripper }
@@ -67,6 +72,12 @@ func (c *Client) List(ctx context.Context, namespace string, options ...client.L
 		hosts[i] = &list.Items[i]
 	}
 	return hosts, nil
+}
+
+// Recent shares a List that is under way, or that ended within maxAge. The hosts must not be edited.
+func (c *Client) Recent(ctx context.Context, namespace string, maxAge time.Duration) ([]*metal3v1.BareMetalHost, sdk.Error) {
+	shared := c.listings.Get(namespace, func() *listing { return new(listing) })
+	return shared.Get(ctx, maxAge, func(ctx context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) { return c.List(ctx, namespace) })
 }
 
 // Get returns nil if the host does not exist.
