@@ -6,8 +6,10 @@ package node
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/millwright-dev/millwright/actuators/conformance"
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
@@ -50,13 +53,24 @@ func start(t *testing.T) *rig {
 	})
 
 	endpoint := r.Socket("folder")
-	cmd := exec.CommandContext(t.Context(), "node", "../../actuators/example/node/main.js", "--listen", endpoint, "--folder", r.cloud)
-	cmd.Env, cmd.Stderr = []string{}, t.Output()
-	r.must(cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	r.must(r.AwaitSocket(t.Context(), endpoint))
+	r.serve(endpoint)
 	r.must(r.Register(t.Context(), "folder", v1alpha1.ActuatorSpec{Endpoint: endpoint, ProviderSpecKinds: []string{kind}}))
 	return r
+}
+
+// serve starts the actuator, which needs no sandbox.
+func (r *rig) serve(endpoint string) {
+	cmd := exec.CommandContext(r.Context(), "node", "../../actuators/example/node/main.js", "--listen", endpoint, "--folder", r.cloud)
+	cmd.Env, cmd.Stderr = []string{}, r.Output()
+	r.must(cmd.Start())
+	r.Cleanup(func() { _ = cmd.Wait() })
+	r.eventually(func() error {
+		conn, err := new(net.Dialer).DialContext(r.Context(), "unix", strings.TrimPrefix(endpoint, "unix://"))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
 }
 
 func (r *rig) must(err error) {
@@ -139,5 +153,26 @@ func TestActuatorInAnotherLanguage(t *testing.T) {
 	r.wantInstances(1)
 
 	r.delete(good)
+	r.wantInstances(0)
+}
+
+func TestConformance(t *testing.T) {
+	r := &rig{T: t, cloud: t.TempDir()}
+	endpoint := "unix://" + filepath.Join(t.TempDir(), "a.sock")
+	r.serve(endpoint)
+	report, err := conformance.Run(t.Context(), conformance.Config{
+		Endpoint: endpoint, ValidSpec: []byte(`{"image":"debian-13"}`), InvalidSpec: []byte(`{"image":"plan9"}`),
+		UserData: []byte(sandbox.UserData), Timeout: time.Minute, PollInterval: 100 * time.Millisecond,
+	})
+	r.must(err)
+	for _, result := range report.Results {
+		// It has only the required calls, and takes no credentials.
+		if result.Outcome != conformance.Pass && !strings.HasPrefix(result.Seen, "GetInfo does not list") && result.Check != "wrong-credentials" {
+			t.Error(result)
+		}
+	}
+	if !report.Passed() {
+		t.Errorf("it did not pass, and left %q", report.Leftovers)
+	}
 	r.wantInstances(0)
 }

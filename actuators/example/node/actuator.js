@@ -48,7 +48,7 @@ export function actuator(folder) {
   }
 
   return {
-    GetInfo: async () => ({ name: "folder", version: "1.0.0", provisioning_timeout: { seconds: 60 } }),
+    GetInfo: async () => ({ name: "folder", version: "1.0.0", provisioning_timeout: { seconds: 60 }, settle_time: { seconds: 1 } }),
     async Create({ machine }) {
       // Look first, validate second: an instance outlives its image.
       if (!(await find(machine))) await launch(machine, imageOf(machine));
