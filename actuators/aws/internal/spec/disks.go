@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
@@ -39,11 +40,11 @@ func (s *Spec) checkDisks(ctx context.Context) sdk.Error {
 
 		isRoot := orZero(disk.DeviceName) == ""
 		if isRoot && hasRoot {
-			return invalid(field+".deviceName", "is required: only the root device may have none")
+			return fields.Invalid(field+".deviceName", "is required: only the root device may have none")
 		}
 		hasRoot = hasRoot || isRoot
 		if volumeType == "gp3" && throughput != 0 && (throughput < 125 || throughput > 2000) {
-			return invalid(field+".ebs.throughputMib", "must be 125 to 2000, not %d", throughput)
+			return fields.Invalid(field+".ebs.throughputMib", "must be 125 to 2000, not %d", throughput)
 		}
 		if err := cmp.Or(checkInt32(field+".ebs.volumeSize", orZero(ebs.VolumeSize)), checkInt32(field+".ebs.iops", orZero(ebs.Iops))); err != nil {
 			return err
@@ -60,17 +61,17 @@ func (s *Spec) disks(rootDevice *string) (mappings []types.BlockDeviceMapping) {
 		ebs := &types.EbsBlockDevice{
 			DeleteOnTermination: new(true),
 			Encrypted:           disk.EBS.Encrypted,
-			KmsKeyId:            unlessZero(cmp.Or(orZero(disk.EBS.KMSKey.ID), orZero(disk.EBS.KMSKey.ARN))),
-			VolumeSize:          unlessZero(int32(orZero(disk.EBS.VolumeSize))),
+			KmsKeyId:            fields.UnlessZero(cmp.Or(orZero(disk.EBS.KMSKey.ID), orZero(disk.EBS.KMSKey.ARN))),
+			VolumeSize:          fields.UnlessZero(int32(orZero(disk.EBS.VolumeSize))),
 			VolumeType:          types.VolumeType(orZero(disk.EBS.VolumeType)),
 		}
 		if takesIOPS(string(ebs.VolumeType)) {
-			ebs.Iops = unlessZero(int32(orZero(disk.EBS.Iops)))
+			ebs.Iops = fields.UnlessZero(int32(orZero(disk.EBS.Iops)))
 		}
 		if ebs.VolumeType == types.VolumeTypeGp3 {
-			ebs.Throughput = unlessZero(orZero(disk.EBS.ThroughputMib))
+			ebs.Throughput = fields.UnlessZero(orZero(disk.EBS.ThroughputMib))
 		}
-		mappings = append(mappings, types.BlockDeviceMapping{DeviceName: cmp.Or(unlessZero(orZero(disk.DeviceName)), rootDevice), Ebs: ebs})
+		mappings = append(mappings, types.BlockDeviceMapping{DeviceName: cmp.Or(fields.UnlessZero(orZero(disk.DeviceName)), rootDevice), Ebs: ebs})
 	}
 	return mappings
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 )
 
 // Launch is what a launch needs besides its Spec.
@@ -32,7 +34,7 @@ var (
 func (s *Spec) Request(l Launch) *ec2.RunInstancesInput {
 	nic := types.InstanceNetworkInterfaceSpecification{
 		DeviceIndex: new(int32(s.DeviceIndex)), SubnetId: &l.Subnet, Groups: l.Groups,
-		InterfaceType: unlessZero(interfaceTypes[s.NetworkInterfaceType]),
+		InterfaceType: fields.UnlessZero(interfaceTypes[s.NetworkInterfaceType]),
 	}
 	if l.Wavelength {
 		nic.AssociateCarrierIpAddress = s.PublicIP
@@ -43,14 +45,14 @@ func (s *Spec) Request(l Launch) *ec2.RunInstancesInput {
 		ClientToken: &l.Token, MinCount: new(int32(1)), MaxCount: new(int32(1)),
 		ImageId:               l.Image.ImageId,
 		InstanceType:          types.InstanceType(s.InstanceType),
-		KeyName:               unlessZero(orZero(s.KeyName)),
-		UserData:              unlessZero(base64.StdEncoding.EncodeToString(l.UserData)),
+		KeyName:               fields.UnlessZero(orZero(s.KeyName)),
+		UserData:              fields.UnlessZero(base64.StdEncoding.EncodeToString(l.UserData)),
 		NetworkInterfaces:     []types.InstanceNetworkInterfaceSpecification{nic},
 		BlockDeviceMappings:   s.disks(l.Image.RootDeviceName),
 		InstanceMarketOptions: s.market(),
 		Placement: &types.Placement{
-			Tenancy: types.Tenancy(s.Placement.Tenancy), GroupName: unlessZero(s.PlacementGroupName),
-			HostId: unlessZero(s.HostID()), Affinity: unlessZero(affinities[orZero(orZero(s.Placement.Host).Affinity)]),
+			Tenancy: types.Tenancy(s.Placement.Tenancy), GroupName: fields.UnlessZero(s.PlacementGroupName),
+			HostId: fields.UnlessZero(s.HostID()), Affinity: fields.UnlessZero(affinities[orZero(orZero(s.Placement.Host).Affinity)]),
 		},
 		TagSpecifications: []types.TagSpecification{
 			{ResourceType: types.ResourceTypeInstance, Tags: l.Tags.List()},
@@ -58,7 +60,7 @@ func (s *Spec) Request(l Launch) *ec2.RunInstancesInput {
 		},
 	}
 	if s.PlacementGroupName != "" {
-		in.Placement.PartitionNumber = unlessZero(orZero(s.PlacementGroupPartition))
+		in.Placement.PartitionNumber = fields.UnlessZero(orZero(s.PlacementGroupPartition))
 	}
 	if name := orZero(orZero(s.IAMInstanceProfile).ID); name != "" {
 		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &name}
@@ -81,7 +83,7 @@ func (s *Spec) market() *types.InstanceMarketOptionsRequest {
 	switch {
 	case s.isSpot():
 		return &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeSpot, SpotOptions: &types.SpotMarketOptions{
-			MaxPrice:                     unlessZero(orZero(orZero(s.SpotMarketOptions).MaxPrice)),
+			MaxPrice:                     fields.UnlessZero(orZero(orZero(s.SpotMarketOptions).MaxPrice)),
 			SpotInstanceType:             types.SpotInstanceTypeOneTime,
 			InstanceInterruptionBehavior: types.InstanceInterruptionBehaviorTerminate,
 		}}
@@ -89,12 +91,4 @@ func (s *Spec) market() *types.InstanceMarketOptionsRequest {
 		return &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeCapacityBlock}
 	}
 	return nil
-}
-
-// unlessZero leaves a zero out of a request: installers write it for "unset".
-func unlessZero[T comparable](value T) *T {
-	if value == *new(T) {
-		return nil
-	}
-	return &value
 }

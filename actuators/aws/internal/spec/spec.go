@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
@@ -44,10 +45,6 @@ func Read(ctx context.Context, raw []byte) (*Spec, sdk.Error) {
 	return s, cmp.Or(CheckRegion(s.Placement.Region), s.checkReferences(ctx), s.checkChoices(), s.checkMarket(ctx), s.checkPlacement(ctx), s.checkDisks(ctx))
 }
 
-func invalid(field, format string, args ...any) sdk.Error {
-	return sdk.InvalidConfig("InvalidProviderSpec", "%s %s", field, fmt.Sprintf(format, args...)).WithField(field)
-}
-
 var regionPrefix = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+`)
 
 // RegionOf returns the region that a zone's name begins with.
@@ -59,7 +56,7 @@ func IsRegion(name string) bool { return name != "" && RegionOf(name) == name }
 // CheckRegion must pass before a region becomes part of a host name.
 func CheckRegion(region string) sdk.Error {
 	if !IsRegion(region) {
-		return invalid("placement.region", "must be a region such as us-east-1, not %q", region)
+		return fields.Invalid("placement.region", "must be a region such as us-east-1, not %q", region)
 	}
 	return nil
 }
@@ -82,10 +79,10 @@ func (s *Spec) checkReferences(ctx context.Context) sdk.Error {
 		err = cmp.Or(err, checkReference(ctx, fmt.Sprintf("securityGroups[%d]", n), group, 0))
 	}
 	if aws.ToString(s.AMI.ID) == "" && len(s.AMI.Filters) == 0 {
-		return invalid("ami", "needs an id or filters")
+		return fields.Invalid("ami", "needs an id or filters")
 	}
 	if aws.ToString(s.Subnet.ID) == "" && len(s.Subnet.Filters) == 0 && aws.ToString(s.Subnet.ARN) != "" {
-		return invalid("subnet", "needs an id or filters")
+		return fields.Invalid("subnet", "needs an id or filters")
 	}
 	return err
 }
@@ -101,20 +98,12 @@ func checkReference(ctx context.Context, field string, ref machinev1.AWSResource
 	for _, f := range ref.Filters {
 		switch values += len(f.Values); {
 		case f.Name == "" || len(f.Values) == 0:
-			return invalid(field+".filters", "has an entry with no name or no values")
+			return fields.Invalid(field+".filters", "has an entry with no name or no values")
 		case values > maxFilterValues:
-			return invalid(field+".filters", "has too many values: EC2's limit is %d in a call", maxFilterValues)
+			return fields.Invalid(field+".filters", "has too many values: EC2's limit is %d in a call", maxFilterValues)
 		case slices.ContainsFunc(f.Values, func(v string) bool { return utf8.RuneCountInString(v) > maxFilterLength }):
-			return invalid(field+".filters", "has a value over EC2's limit of %d characters", maxFilterLength)
+			return fields.Invalid(field+".filters", "has a value over EC2's limit of %d characters", maxFilterLength)
 		}
-	}
-	return nil
-}
-
-// oneOf passes an empty value too.
-func oneOf[T ~string](field string, value T, allowed ...T) sdk.Error {
-	if value != "" && !slices.Contains(allowed, value) {
-		return invalid(field, "must be one of %q, not %q", allowed, value)
 	}
 	return nil
 }
@@ -129,24 +118,24 @@ func orZero[T any](p *T) (value T) {
 func (s *Spec) checkChoices() sdk.Error {
 	for n, lb := range s.LoadBalancers {
 		if lb.Name == "" || lb.Type != machinev1.ClassicLoadBalancerType && lb.Type != machinev1.NetworkLoadBalancerType {
-			return invalid(fmt.Sprintf("loadBalancers[%d]", n), "needs a name, and the type classic or network")
+			return fields.Invalid(fmt.Sprintf("loadBalancers[%d]", n), "needs a name, and the type classic or network")
 		}
 	}
 	if s.InstanceType == "" {
-		return invalid("instanceType", "is required")
+		return fields.Invalid("instanceType", "is required")
 	}
 	return cmp.Or(
 		checkInt32("deviceIndex", s.DeviceIndex),
-		oneOf("networkInterfaceType", s.NetworkInterfaceType, machinev1.AWSENANetworkInterfaceType, machinev1.AWSEFANetworkInterfaceType),
-		oneOf("metadataServiceOptions.authentication", s.MetadataServiceOptions.Authentication, "Required", "Optional"),
-		oneOf("cpuOptions.confidentialCompute", orZero(orZero(s.CPUOptions).ConfidentialCompute),
+		fields.OneOf("networkInterfaceType", s.NetworkInterfaceType, machinev1.AWSENANetworkInterfaceType, machinev1.AWSEFANetworkInterfaceType),
+		fields.OneOf("metadataServiceOptions.authentication", s.MetadataServiceOptions.Authentication, "Required", "Optional"),
+		fields.OneOf("cpuOptions.confidentialCompute", orZero(orZero(s.CPUOptions).ConfidentialCompute),
 			machinev1.AWSConfidentialComputePolicyDisabled, machinev1.AWSConfidentialComputePolicySEVSNP),
 	)
 }
 
 func checkInt32(field string, n int64) sdk.Error {
 	if n < 0 || n != int64(int32(n)) {
-		return invalid(field, "is out of range: %d", n)
+		return fields.Invalid(field, "is out of range: %d", n)
 	}
 	return nil
 }
@@ -161,17 +150,17 @@ func (s *Spec) checkMarket(ctx context.Context) sdk.Error {
 	block := s.MarketType == machinev1.MarketTypeCapacityBlock
 	switch reserved := s.CapacityReservationID != ""; {
 	case reserved && !reservationID.MatchString(s.CapacityReservationID):
-		return invalid("capacityReservationId", "must be cr- and 17 hexadecimal digits")
+		return fields.Invalid("capacityReservationId", "must be cr- and 17 hexadecimal digits")
 	case reserved && s.isSpot():
-		return invalid("capacityReservationId", "cannot be used by a spot instance")
+		return fields.Invalid("capacityReservationId", "cannot be used by a spot instance")
 	case block && !reserved:
-		return invalid("capacityReservationId", "is required for marketType CapacityBlock")
+		return fields.Invalid("capacityReservationId", "is required for marketType CapacityBlock")
 	case block && s.SpotMarketOptions != nil:
-		return invalid("spotMarketOptions", "cannot be used with marketType CapacityBlock")
+		return fields.Invalid("spotMarketOptions", "cannot be used with marketType CapacityBlock")
 	case s.SpotMarketOptions != nil && !s.isSpot():
 		sdk.Warn(ctx, "spotMarketOptions is ignored with marketType %s", s.MarketType)
 	}
-	return oneOf("marketType", s.MarketType, machinev1.MarketTypeOnDemand, machinev1.MarketTypeSpot, machinev1.MarketTypeCapacityBlock)
+	return fields.OneOf("marketType", s.MarketType, machinev1.MarketTypeOnDemand, machinev1.MarketTypeSpot, machinev1.MarketTypeCapacityBlock)
 }
 
 func (s *Spec) checkPlacement(ctx context.Context) sdk.Error {
@@ -179,18 +168,18 @@ func (s *Spec) checkPlacement(ctx context.Context) sdk.Error {
 	dedicated := orZero(host.DedicatedHost)
 	switch partition := orZero(s.PlacementGroupPartition); {
 	case orZero(dedicated.AllocationStrategy) == machinev1.AllocationStrategyDynamic || dedicated.DynamicHostAllocation != nil:
-		return invalid("placement.host.dedicatedHost.allocationStrategy", "Dynamic is not supported: allocate a host, and give its id")
+		return fields.Invalid("placement.host.dedicatedHost.allocationStrategy", "Dynamic is not supported: allocate a host, and give its id")
 	case dedicated.ID == "" && (host.DedicatedHost != nil || orZero(host.Affinity) == machinev1.HostAffinityDedicatedHost):
-		return invalid("placement.host.dedicatedHost.id", "is required")
+		return fields.Invalid("placement.host.dedicatedHost.id", "is required")
 	case partition < 0 || partition > 7:
-		return invalid("placementGroupPartition", "must be 1 to 7, not %d", partition)
+		return fields.Invalid("placementGroupPartition", "must be 1 to 7, not %d", partition)
 	case partition > 0 && s.PlacementGroupName == "":
 		sdk.Warn(ctx, "placementGroupPartition is ignored without placementGroupName")
 	}
 	return cmp.Or(
-		oneOf("placement.tenancy", s.Placement.Tenancy, machinev1.DefaultTenancy, machinev1.DedicatedTenancy, machinev1.HostTenancy),
-		oneOf("placement.host.affinity", orZero(host.Affinity), machinev1.HostAffinityAnyAvailable, machinev1.HostAffinityDedicatedHost),
-		oneOf("placement.host.dedicatedHost.allocationStrategy", orZero(dedicated.AllocationStrategy), machinev1.AllocationStrategyUserProvided),
+		fields.OneOf("placement.tenancy", s.Placement.Tenancy, machinev1.DefaultTenancy, machinev1.DedicatedTenancy, machinev1.HostTenancy),
+		fields.OneOf("placement.host.affinity", orZero(host.Affinity), machinev1.HostAffinityAnyAvailable, machinev1.HostAffinityDedicatedHost),
+		fields.OneOf("placement.host.dedicatedHost.allocationStrategy", orZero(dedicated.AllocationStrategy), machinev1.AllocationStrategyUserProvided),
 	)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
@@ -85,13 +86,13 @@ func (s *Spec) InstanceTags(ctx context.Context, m *actuatorv1.Machine) (Tags, s
 		case taken || strings.HasPrefix(tag.Name, clusterPrefix) || strings.HasPrefix(tag.Name, stampPrefix):
 			sdk.Warn(ctx, "%s is ignored: %q is reserved or repeated", field, tag.Name)
 		case tag.Name == "" || utf8.RuneCountInString(tag.Name) > maxKey:
-			return nil, invalid(field+".name", "must have from 1 character to EC2's limit of %d", maxKey)
+			return nil, fields.Invalid(field+".name", "must have from 1 character to EC2's limit of %d", maxKey)
 		case strings.HasPrefix(strings.ToLower(tag.Name), "aws:"):
-			return nil, invalid(field+".name", "may not begin with aws:")
+			return nil, fields.Invalid(field+".name", "may not begin with aws:")
 		case utf8.RuneCountInString(tag.Value) > maxValue:
-			return nil, invalid(field+".value", "is over EC2's limit of %d characters", maxValue)
+			return nil, fields.Invalid(field+".value", "is over EC2's limit of %d characters", maxValue)
 		case len(tags) == maxTags:
-			return nil, invalid("tags", "has too many entries: EC2's limit is %d tags, of which Millwright sets %d", maxTags, ours)
+			return nil, fields.Invalid("tags", "has too many entries: EC2's limit is %d tags, of which Millwright sets %d", maxTags, ours)
 		default:
 			tags[tag.Name] = tag.Value
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
@@ -16,29 +17,29 @@ const maxDiskName = 80
 func (p *Plan) setOSDisk() sdk.Error {
 	given := p.Spec.OSDisk
 	if given.OSType != "" && !strings.EqualFold(given.OSType, "Linux") {
-		return invalid("osDisk.osType", "%q is not supported: only Linux is", given.OSType)
+		return fields.Invalid("osDisk.osType", "%q is not supported: only Linux is", given.OSType)
 	}
 	disk := &armcompute.OSDisk{
 		Name: new(p.site.OSDisk()), OSType: new(armcompute.OperatingSystemTypesLinux),
 		CreateOption: new(armcompute.DiskCreateOptionTypesFromImage), DeleteOption: new(armcompute.DiskDeleteOptionTypesDelete),
-		DiskSizeGB: unlessZero(given.DiskSizeGB), Caching: unlessZero(armcompute.CachingTypes(given.CachingType)),
+		DiskSizeGB: fields.UnlessZero(given.DiskSizeGB), Caching: fields.UnlessZero(armcompute.CachingTypes(given.CachingType)),
 		ManagedDisk: managedDisk(given.ManagedDisk.StorageAccountType, given.ManagedDisk.DiskEncryptionSet),
 	}
 	p.VM.Properties.StorageProfile.OSDisk = disk
 	if security := given.ManagedDisk.SecurityProfile; security != (machinev1.VMDiskSecurityProfile{}) {
 		disk.ManagedDisk.SecurityProfile = &armcompute.VMDiskSecurityProfile{
-			SecurityEncryptionType: unlessZero(armcompute.SecurityEncryptionTypes(security.SecurityEncryptionType)),
+			SecurityEncryptionType: fields.UnlessZero(armcompute.SecurityEncryptionTypes(security.SecurityEncryptionType)),
 			DiskEncryptionSet:      encryptionSet(&security.DiskEncryptionSet),
 		}
 	}
 	if given.DiskSettings.EphemeralStorageLocation != "" {
 		if cmp.Or(given.CachingType, "ReadOnly") != "ReadOnly" {
-			return invalid("osDisk.cachingType", "must be ReadOnly for an ephemeral disk")
+			return fields.Invalid("osDisk.cachingType", "must be ReadOnly for an ephemeral disk")
 		}
 		disk.Caching = new(armcompute.CachingTypesReadOnly)
 		disk.DiffDiskSettings = &armcompute.DiffDiskSettings{Option: new(armcompute.DiffDiskOptionsLocal)}
 	}
-	return oneOf("osDisk.diskSettings.ephemeralStorageLocation", given.DiskSettings.EphemeralStorageLocation, "Local")
+	return fields.OneOf("osDisk.diskSettings.ephemeralStorageLocation", given.DiskSettings.EphemeralStorageLocation, "Local")
 }
 
 func (p *Plan) setDataDisks() sdk.Error {
@@ -52,23 +53,23 @@ func (p *Plan) setDataDisks() sdk.Error {
 		isUltra := given.ManagedDisk.StorageAccountType == machinev1.StorageAccountUltraSSDLRS
 		switch {
 		case len(name) > maxDiskName:
-			return invalid(field+"nameSuffix", "makes the name %q, which is over Azure's limit of %d characters", name, maxDiskName)
+			return fields.Invalid(field+"nameSuffix", "makes the name %q, which is over Azure's limit of %d characters", name, maxDiskName)
 		case names[strings.ToLower(given.NameSuffix)]:
-			return invalid(field+"nameSuffix", "%q names another disk too", given.NameSuffix)
+			return fields.Invalid(field+"nameSuffix", "%q names another disk too", given.NameSuffix)
 		case luns[given.Lun] || given.Lun < 0 || given.Lun > 63:
-			return invalid(field+"lun", "must be unique, and from 0 to 63")
+			return fields.Invalid(field+"lun", "must be unique, and from 0 to 63")
 		case given.DiskSizeGB < 4:
-			return invalid(field+"diskSizeGB", "must be at least 4")
+			return fields.Invalid(field+"diskSizeGB", "must be at least 4")
 		case given.DeletionPolicy != machinev1.DiskDeletionPolicyTypeDelete && given.DeletionPolicy != machinev1.DiskDeletionPolicyTypeDetach:
-			return invalid(field+"deletionPolicy", "must be Delete or Detach")
+			return fields.Invalid(field+"deletionPolicy", "must be Delete or Detach")
 		case isUltra && ultra == machinev1.AzureUltraSSDCapabilityDisabled:
-			return invalid("ultraSSDCapability", "is Disabled, but dataDisks[%d] is an Ultra disk", i)
+			return fields.Invalid("ultraSSDCapability", "is Disabled, but dataDisks[%d] is an Ultra disk", i)
 		case isUltra:
 			ultra = cmp.Or(ultra, machinev1.AzureUltraSSDCapabilityEnabled)
 		}
 		names[strings.ToLower(given.NameSuffix)], luns[given.Lun] = true, true
 		storage.DataDisks = append(storage.DataDisks, &armcompute.DataDisk{
-			Name: &name, Lun: &given.Lun, DiskSizeGB: &given.DiskSizeGB, Caching: unlessZero(armcompute.CachingTypes(given.CachingType)),
+			Name: &name, Lun: &given.Lun, DiskSizeGB: &given.DiskSizeGB, Caching: fields.UnlessZero(armcompute.CachingTypes(given.CachingType)),
 			CreateOption: new(armcompute.DiskCreateOptionTypesEmpty), DeleteOption: new(armcompute.DiskDeleteOptionTypes(given.DeletionPolicy)),
 			ManagedDisk: managedDisk(string(cmp.Or(given.ManagedDisk.StorageAccountType, machinev1.StorageAccountPremiumLRS)), given.ManagedDisk.DiskEncryptionSet),
 		})
@@ -76,12 +77,12 @@ func (p *Plan) setDataDisks() sdk.Error {
 	if ultra != "" {
 		p.VM.Properties.AdditionalCapabilities = &armcompute.AdditionalCapabilities{UltraSSDEnabled: new(ultra == machinev1.AzureUltraSSDCapabilityEnabled)}
 	}
-	return oneOf("ultraSSDCapability", ultra, machinev1.AzureUltraSSDCapabilityEnabled, machinev1.AzureUltraSSDCapabilityDisabled)
+	return fields.OneOf("ultraSSDCapability", ultra, machinev1.AzureUltraSSDCapabilityEnabled, machinev1.AzureUltraSSDCapabilityDisabled)
 }
 
 func managedDisk(storageType string, set *machinev1.DiskEncryptionSetParameters) *armcompute.ManagedDiskParameters {
 	return &armcompute.ManagedDiskParameters{
-		StorageAccountType: unlessZero(armcompute.StorageAccountTypes(storageType)), DiskEncryptionSet: encryptionSet(set),
+		StorageAccountType: fields.UnlessZero(armcompute.StorageAccountTypes(storageType)), DiskEncryptionSet: encryptionSet(set),
 	}
 }
 

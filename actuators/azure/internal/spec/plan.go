@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
@@ -62,7 +62,7 @@ func (p *Plan) checkNames() sdk.Error {
 		return sdk.InvalidConfig("NameTooLong", "the Machine's name has %d characters, and Azure's limit is %d", len(p.site.Name), maxComputerName)
 	}
 	if s.PublicIP && len(p.site.PublicIP()) > maxDNSLabel {
-		return invalid("publicIP", "needs the DNS label %q, which is over the limit of %d characters", p.site.PublicIP(), maxDNSLabel)
+		return fields.Invalid("publicIP", "needs the DNS label %q, which is over the limit of %d characters", p.site.PublicIP(), maxDNSLabel)
 	}
 	optional := func(field, name string) sdk.Error {
 		if name == "" {
@@ -84,20 +84,3 @@ func (p *Plan) checkNames() sdk.Error {
 }
 
 func isFullID(id string) bool { return strings.HasPrefix(strings.ToLower(id), "/subscriptions/") }
-
-// oneOf checks a field that may be empty.
-func oneOf[T ~string](field string, value T, allowed ...T) sdk.Error {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
-	}
-	return invalid(field, "must be one of %q, not %q", allowed, value)
-}
-
-// unlessZero leaves an unset field out of a request.
-func unlessZero[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}

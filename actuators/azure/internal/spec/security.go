@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"k8s.io/utils/ptr"
 
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
@@ -35,26 +36,26 @@ func (p *Plan) setSecurity(ctx context.Context) sdk.Error {
 	const field = "osDisk.managedDisk.securityProfile.securityEncryptionType"
 	switch encryption := p.Spec.OSDisk.ManagedDisk.SecurityProfile.SecurityEncryptionType; {
 	case encryption != "" && (!confidential || !vTPM):
-		return invalid(field, "needs securityType ConfidentialVM, with virtualizedTrustedPlatformModule Enabled")
+		return fields.Invalid(field, "needs securityType ConfidentialVM, with virtualizedTrustedPlatformModule Enabled")
 	case encryption == machinev1.SecurityEncryptionTypesDiskWithVMGuestState && (!secureBoot || ptr.Deref(given.EncryptionAtHost, false)):
-		return invalid(field, "DiskWithVMGuestState needs secureBoot Enabled, and no encryptionAtHost")
+		return fields.Invalid(field, "DiskWithVMGuestState needs secureBoot Enabled, and no encryptionAtHost")
 	}
 	profile := armcompute.SecurityProfile{EncryptionAtHost: given.EncryptionAtHost}
 	if confidential || trusted {
 		profile.SecurityType = new(armcompute.SecurityTypes(settings.SecurityType))
 		profile.UefiSettings = &armcompute.UefiSettings{SecureBootEnabled: &secureBoot, VTpmEnabled: &vTPM}
 	}
-	p.VM.Properties.SecurityProfile = unlessZero(profile)
+	p.VM.Properties.SecurityProfile = fields.UnlessZero(profile)
 	return cmp.Or(
-		oneOf("securityProfile.settings.securityType", settings.SecurityType, machinev1.SecurityTypesConfidentialVM, machinev1.SecurityTypesTrustedLaunch),
-		oneOf("uefiSettings.secureBoot", uefi.SecureBoot, "Enabled", "Disabled"),
-		oneOf("uefiSettings.virtualizedTrustedPlatformModule", uefi.VirtualizedTrustedPlatformModule, "Enabled", "Disabled"))
+		fields.OneOf("securityProfile.settings.securityType", settings.SecurityType, machinev1.SecurityTypesConfidentialVM, machinev1.SecurityTypesTrustedLaunch),
+		fields.OneOf("uefiSettings.secureBoot", uefi.SecureBoot, "Enabled", "Disabled"),
+		fields.OneOf("uefiSettings.virtualizedTrustedPlatformModule", uefi.VirtualizedTrustedPlatformModule, "Enabled", "Disabled"))
 }
 
 func (p *Plan) setSSHKey() sdk.Error {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(p.Spec.SSHPublicKey))
 	if err != nil {
-		return invalid("sshPublicKey", "must be a public key in base64, as from: base64 -w0 id_rsa.pub")
+		return fields.Invalid("sshPublicKey", "must be a public key in base64, as from: base64 -w0 id_rsa.pub")
 	}
 	if len(key) == 0 {
 		if key, err = unusableKey(); err != nil {

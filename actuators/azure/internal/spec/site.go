@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
@@ -60,13 +61,9 @@ var nameRule = regexp.MustCompile(`^[\pL\pN_().-]{0,127}[\pL\pN_()-]$`)
 func CheckName(field, name string) sdk.Error {
 	switch {
 	case name == "":
-		return invalid(field, "is required")
+		return fields.Invalid(field, "is required")
 	case !nameRule.MatchString(name):
-		return invalid(field, "%.130q is not an Azure name: use letters, digits and _ ( ) . -", name)
+		return fields.Invalid(field, "%.130q is not an Azure name: use letters, digits and _ ( ) . -", name)
 	}
 	return nil
-}
-
-func invalid(field, format string, args ...any) sdk.Error {
-	return sdk.InvalidConfig("InvalidProviderSpec", "%s "+format, append([]any{field}, args...)...).WithField(field)
 }
