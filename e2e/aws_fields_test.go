@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -142,4 +143,10 @@ func TestAWSSpecThatCannotWorkFailsByName(t *testing.T) {
 	await(w, atTheLimits, inPhase(running))
 	w.all(1)
 	w.must(made(account, 1))
+}
+
+func TestAWSFieldOfTheWrongTypeIsNamedAsItWasWritten(t *testing.T) {
+	r, _ := awsRig(shared(t))
+	_, err := r.validate(json.RawMessage(`{"placement":{"region":"us-east-1"},"instanceType":5}`))
+	r.must(equal("the field", metalFault(err).GetField(), "instanceType"))
 }

@@ -24,9 +24,7 @@ const (
 )
 
 // Spec is OpenShift's providerSpec for AWS.
-type Spec struct {
-	machinev1.AWSMachineProviderConfig
-}
+type Spec machinev1.AWSMachineProviderConfig
 
 // Salvage returns what can be read of a providerSpec. An instance that exists
 // must be found and removed whatever has become of its spec.
