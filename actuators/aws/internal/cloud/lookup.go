@@ -38,7 +38,7 @@ func (s *Session) noMatch(reason, field string, ids []string, filters []types.Fi
 	return sdk.InvalidConfig(reason, "nothing in %s matches %s: %s", s.Region, field, strings.Join(terms, " ")).WithField(field)
 }
 
-// Image returns the newest that matches.
+// Image returns the newest that matches, and one that cannot be launched only if there is no other.
 func (s *Session) Image(ctx context.Context, ref reference) (types.Image, sdk.Error) {
 	ids, filters := selector(ref)
 	out, err := call(ctx, &s.pause, s.ec2.DescribeImages, &ec2.DescribeImagesInput{ImageIds: ids, Filters: filters})
@@ -50,9 +50,17 @@ func (s *Session) Image(ctx context.Context, ref reference) (types.Image, sdk.Er
 	if len(out.Images) == 0 {
 		return types.Image{}, s.noMatch("ImageNotFound", "ami", ids, filters)
 	}
-	return slices.MaxFunc(out.Images, func(a, b types.Image) int {
+	return newest(out.Images), nil
+}
+
+// newest passes over an image that is still being made, or that failed, as its launch would fail the Machine.
+func newest(images []types.Image) types.Image {
+	if usable := slices.DeleteFunc(slices.Clone(images), func(i types.Image) bool { return i.State != types.ImageStateAvailable }); len(usable) > 0 {
+		images = usable
+	}
+	return slices.MaxFunc(images, func(a, b types.Image) int {
 		return cmp.Or(cmp.Compare(aws.ToString(a.CreationDate), aws.ToString(b.CreationDate)), cmp.Compare(*a.ImageId, *b.ImageId))
-	}), nil
+	})
 }
 
 // Subnet returns the match with the lowest ID. An empty reference means a default subnet.

@@ -1,0 +1,23 @@
+package cloud
+
+import (
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+)
+
+func TestNewestImageIsOneThatCanBeLaunched(t *testing.T) {
+	image := func(id, date string, state types.ImageState) types.Image {
+		return types.Image{ImageId: &id, CreationDate: &date, State: state}
+	}
+	older, current := image("ami-older", "2026-01-01", types.ImageStateAvailable), image("ami-current", "2026-02-01", types.ImageStateAvailable)
+	failed, pending := image("ami-failed", "2026-03-01", types.ImageStateFailed), image("ami-pending", "2026-04-01", types.ImageStatePending)
+	for want, images := range map[string][]types.Image{
+		"ami-current": {older, pending, current, failed},
+		"ami-pending": {failed, pending}, // EC2 then says why.
+	} {
+		if got := *newest(images).ImageId; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
