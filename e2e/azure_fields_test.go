@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -139,4 +142,14 @@ func TestAzureBadInputIsRefusedBeforeAnythingIsMade(t *testing.T) {
 	for m := range machines {
 		w.remove(m)
 	}
+}
+
+func TestAzureNumbersOutOfRangeAreRefused(t *testing.T) {
+	r, account := azureRig(shared(t))
+	r.rejects(r.azureSpec(account, `osDisk: {diskSizeGB: -128}`), invalidConfig, "osDisk.diskSizeGB")
+	r.rejects(json.RawMessage(`{"spotVMOptions":{"maxPrice":"1e-999999999"}}`), invalidConfig, "spotVMOptions.maxPrice")
+
+	// With no address that it can serve, it ends either way.
+	out, _ := exec.CommandContext(t.Context(), filepath.Join(bin(), "millwright-actuator-azure"), "--listen", "nowhere", "--settle-time", "-1m").CombinedOutput()
+	r.must(contains(string(out), "--settle-time must not be negative"))
 }

@@ -4,6 +4,7 @@ package actuator
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -34,6 +35,9 @@ var _ interface {
 
 // New checks the options, and makes no call.
 func New(o Options) (*Actuator, error) {
+	if o.SettleTime < 0 {
+		return nil, fmt.Errorf("--settle-time must not be negative, and is %s", o.SettleTime)
+	}
 	cloud, err := azure.NewCloud(o.Options)
 	if err != nil {
 		return nil, err

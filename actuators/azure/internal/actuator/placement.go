@@ -99,7 +99,7 @@ func (m *machine) adopt(vm *azure.VM) sdk.Error {
 
 // placeNew spreads a MachineSet over an availability set where there are no zones to do so.
 func (m *machine) placeNew(ctx context.Context) sdk.Error {
-	s, err := sdk.DecodeSpec[spec.Spec](ctx, m.request.GetProviderSpec())
+	s, err := spec.Decode(ctx, m.request.GetProviderSpec())
 	if err := cmp.Or(err, spec.CheckName("location", m.Location)); err != nil {
 		return err
 	}

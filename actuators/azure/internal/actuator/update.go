@@ -20,7 +20,7 @@ func (a *Actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) sd
 	if err != nil {
 		return err
 	}
-	s, err := sdk.DecodeSpec[spec.Spec](ctx, m.request.GetProviderSpec())
+	s, err := spec.Decode(ctx, m.request.GetProviderSpec())
 	switch {
 	case err != nil:
 		return err

@@ -33,7 +33,7 @@ func (a *Actuator) Validate(ctx context.Context, req *actuatorv1.ValidateRequest
 	if err != nil {
 		return nil, err
 	}
-	capacity.DiskGib = int64(max(plan.Spec.OSDisk.DiskSizeGB, 0))
+	capacity.DiskGib = int64(plan.Spec.OSDisk.DiskSizeGB)
 	return &actuatorv1.ValidateResponse{Scope: m.scope(), Capacity: capacity}, nil
 }
 

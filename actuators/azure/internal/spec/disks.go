@@ -19,6 +19,9 @@ func (p *Plan) setOSDisk() sdk.Error {
 	if given.OSType != "" && !strings.EqualFold(given.OSType, "Linux") {
 		return fields.Invalid("osDisk.osType", "%q is not supported: only Linux is", given.OSType)
 	}
+	if given.DiskSizeGB < 0 {
+		return fields.Invalid("osDisk.diskSizeGB", "must not be negative")
+	}
 	disk := &armcompute.OSDisk{
 		Name: new(p.site.OSDisk()), OSType: new(armcompute.OperatingSystemTypesLinux),
 		CreateOption: new(armcompute.DiskCreateOptionTypesFromImage), DeleteOption: new(armcompute.DiskDeleteOptionTypesDelete),
