@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
@@ -152,4 +154,22 @@ func TestBareMetalHostsOutOfSightAreNotAbsent(t *testing.T) {
 	})
 	_, err = events.Recv()
 	w.must(refused(err, "watching BareMetalHosts"))
+}
+
+func TestBareMetalWarnsOfUserDataThatGetsNoJoinToken(t *testing.T) {
+	const warning = "no join token"
+	w := metalWorld{shared(t)}
+	w.host("h", metal3.Host{})
+	rpc, m := w.replica("--join-tokens"), w.caller("m")
+	warns := func(rpc actuatorv1.ActuatorServiceClient, userData []byte) bool {
+		reply, err := rpc.Validate(w.Context(), &actuatorv1.ValidateRequest{Machine: m, UserData: userData})
+		w.must(err)
+		return strings.Contains(fmt.Sprint(reply.GetWarnings()), warning)
+	}
+	w.must(errors.Join(equal("a warning of userData", warns(rpc, nil), true),
+		equal("a warning beside userDataSecret", warns(rpc, []byte("join")), false),
+		equal("a warning with join tokens off", warns(w.dial(w.Socket("baremetal")), nil), false)))
+
+	reply, err := rpc.Create(w.Context(), &actuatorv1.CreateRequest{Machine: w.place(rpc, m)})
+	w.must(errors.Join(err, contains(fmt.Sprint(reply.GetWarnings()), warning)))
 }

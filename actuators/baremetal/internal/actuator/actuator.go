@@ -21,7 +21,10 @@ import (
 const maxAttempts = 5
 
 // Actuator is the bare-metal actuator.
-type Actuator struct{ hosts *host.Client }
+type Actuator struct {
+	hosts      *host.Client
+	joinTokens bool
+}
 
 var _ interface {
 	sdk.Actuator
@@ -31,8 +34,8 @@ var _ interface {
 	sdk.PowerSetter
 } = (*Actuator)(nil)
 
-// New returns an Actuator for a cluster's hosts.
-func New(hosts *host.Client) *Actuator { return &Actuator{hosts} }
+// New returns an Actuator for a cluster's hosts. joinTokens says whether the controller issues them.
+func New(hosts *host.Client, joinTokens bool) *Actuator { return &Actuator{hosts, joinTokens} }
 
 // Info implements [sdk.Actuator].
 func (*Actuator) Info() sdk.Info {

@@ -34,8 +34,8 @@ func (a *Actuator) create(ctx context.Context, m machine, h *metal3v1.BareMetalH
 	if invalid != nil {
 		return nil, invalid
 	}
+	a.warnOfUserData(ctx, s, userDataSecret != "")
 	if userDataSecret != "" {
-		warnOfOverriddenUserData(ctx, s)
 		s.UserData = &corev1.SecretReference{Namespace: h.Namespace, Name: userDataSecret}
 	}
 	if why := obstacle(h, s); why != "" && !m.holds(h) {
@@ -47,9 +47,14 @@ func (a *Actuator) create(ctx context.Context, m machine, h *metal3v1.BareMetalH
 	return m.instance(h), nil
 }
 
-func warnOfOverriddenUserData(ctx context.Context, s *spec.Spec) {
-	if s.UserData != nil {
+// warnOfUserData goes by the fields alone, as the actuator may read no Secret.
+func (a *Actuator) warnOfUserData(ctx context.Context, s *spec.Spec, hasUserDataSecret bool) {
+	switch {
+	case s.UserData == nil:
+	case hasUserDataSecret:
 		sdk.Warn(ctx, "userData is ignored, as userDataSecret is set")
+	case a.joinTokens:
+		sdk.Warn(ctx, "userData reaches the host as it is, with no join token put in: name the Secret in userDataSecret instead")
 	}
 }
 

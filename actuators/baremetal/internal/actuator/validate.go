@@ -25,9 +25,7 @@ func (a *Actuator) Validate(ctx context.Context, req *actuatorv1.ValidateRequest
 	if err != nil {
 		return nil, err
 	}
-	if req.UserData != nil {
-		warnOfOverriddenUserData(ctx, s)
-	}
+	a.warnOfUserData(ctx, s, req.UserData != nil)
 	hosts, err := a.hosts.List(ctx, owner.GetNamespace())
 	if err != nil {
 		return nil, err
