@@ -4,7 +4,7 @@ image:
   # The default is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets.
+  # Names of Secrets. The agent needs them in its own namespace too.
   pullSecrets: []
 
 # The one namespace of Machines and their Secrets. The default is the release's.

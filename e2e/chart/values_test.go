@@ -64,11 +64,21 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		registry + "actuators: {acme: {mode: sidecar, image: i}}":                 "actuators.acme would serve no Machine",
 		registry + "certificates: {issuerRef: {name: ours}}":                      "certificates.source=cert-manager",
 		registry + "machineConfig: {firstBoot: {url: 'http://boot'}}":             "firstBoot/url",
+		registry + "logLevel:":                                                    "missing property 'logLevel'",
+		registry + "controller:":                                                  "missing property 'controller'",
+		registry + "certificates: {source: }":                                     "missing property 'source'",
+		registry + "joinTokens: {enabled: true, groups: }":                        "joinTokens.groups",
+		registry + "machineConfig: {enabled: true, agent: {namespace: }}":         "machineConfig.agent.namespace",
 	} {
 		if _, err := helm(t, "", values, "template", "millwright", chart, "-f", "-"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s\ngave %v, which lacks %q", values, err, want)
 		}
 	}
+}
+
+func TestABlankNodeSelectorIsAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	render(t, "nodeSelector:").holds(t, "Deployment/millwright-controller", `nodeSelector: {"kubernetes.io/os":"linux"}`)
 }
 
 func TestAThirdPartysActuatorNeedsOnlyValues(t *testing.T) {

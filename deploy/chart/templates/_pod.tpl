@@ -32,7 +32,7 @@ template:
     {{- with $values.priorityClassName }}
     priorityClassName: {{ quote . }}
     {{- end }}
-    nodeSelector: {{ merge (dict) $values.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
+    nodeSelector: {{ merge (dict) ($values.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toJson }}
     tolerations: {{ toJson $values.tolerations }}
     topologySpreadConstraints:
     - maxSkew: 1

@@ -1,7 +1,7 @@
 {{- if .Values.machineConfig.enabled }}
 {{- $name := "millwright-agent" }}
 {{- $agent := .Values.machineConfig.agent }}
-{{- $id := list $ $name $agent.namespace }}
+{{- $id := list $ $name (required "machineConfig.agent.namespace must not be blank" $agent.namespace) }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

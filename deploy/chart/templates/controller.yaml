@@ -20,7 +20,7 @@ spec:
         {{- include "millwright.tlsFlags" $ | nindent 8 }}
         {{- if .Values.joinTokens.enabled }}
         - --join-tokens
-        - --join-token-groups={{ join "," .Values.joinTokens.groups }}
+        - --join-token-groups={{ required "joinTokens.groups must not be blank" .Values.joinTokens.groups | join "," }}
         {{- end }}
         {{- range .Values.controller.args }}
         - {{ quote . }}
