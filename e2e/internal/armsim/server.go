@@ -23,6 +23,8 @@ import (
 type Options struct {
 	// Dir is an existing folder, for the CA file and token files.
 	Dir string
+	// Latency delays every call.
+	Latency time.Duration
 	// BootTime is how long a VM takes from Creating to Succeeded.
 	BootTime time.Duration
 	// OnPower is called, outside locks, when a VM starts, stops or is deleted.
@@ -44,7 +46,7 @@ type Server struct {
 // Start serves until Close.
 func Start(opts Options) (*Server, error) {
 	s := &Server{opts: opts, accounts: map[string]*Account{}, lastIP: netip.MustParseAddr("10.128.0.3")}
-	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	s.http = httptest.NewUnstartedServer(cloudsim.WithLatency(opts.Latency, s.serve))
 	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.http.StartTLS()
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.http.Certificate().Raw})

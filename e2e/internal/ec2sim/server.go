@@ -25,6 +25,8 @@ import (
 
 // Options configures a Server.
 type Options struct {
+	// Latency delays every call.
+	Latency time.Duration
 	// BootTime is how long an instance is pending.
 	BootTime time.Duration
 	// OnPower is told when an instance starts or ends running. It may call the Account.
@@ -57,7 +59,7 @@ func Start(o Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{options: o, url: "http://" + listener.Addr().String(), keys: map[string]accessKey{}, roles: map[string]*Account{}}
-	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: 10 * time.Second}
+	s.http = &http.Server{Handler: cloudsim.WithLatency(o.Latency, s.serve), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = s.http.Serve(listener) }()
 	return s, nil
 }

@@ -18,7 +18,7 @@ func (s *Sandbox) startClouds(context.Context) (err error) {
 	if s.VCenter, err = s.NewVCenter(); err != nil {
 		return err
 	}
-	if s.EC2, err = ec2sim.Start(ec2sim.Options{BootTime: s.options.CloneTime / 3, OnPower: s.onPower}); err != nil {
+	if s.EC2, err = ec2sim.Start(ec2sim.Options{Latency: s.options.Latency, BootTime: s.options.CloneTime / 3, OnPower: s.onPower}); err != nil {
 		return err
 	}
 	s.onClose(s.EC2.Close)
@@ -26,7 +26,7 @@ func (s *Sandbox) startClouds(context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.ARM, err = armsim.Start(armsim.Options{Dir: dir, BootTime: s.options.CloneTime / 2, OnPower: s.onPower}); err != nil {
+	if s.ARM, err = armsim.Start(armsim.Options{Dir: dir, Latency: s.options.Latency, BootTime: s.options.CloneTime / 2, OnPower: s.onPower}); err != nil {
 		return err
 	}
 	s.onClose(s.ARM.Close)

@@ -41,7 +41,7 @@ type Options struct {
 	Bare bool
 	// Quiet leaves the binaries at their default log level.
 	Quiet bool
-	// Latency delays each call to vCenter.
+	// Latency delays each call to vCenter, EC2 and Azure.
 	Latency time.Duration
 	// CloneTime is how long vCenter takes to clone a VM. The other clouds take a part of it.
 	CloneTime time.Duration
