@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ import (
 
 const (
 	patience = 3 * time.Minute
-	// A steady set never scales or rolls, so only a health check deletes its Machines.
+	// A steady set never scales or rolls, so nothing but a health check may delete its Machines.
 	steadySize, busiest = 2, 4
 )
 
@@ -39,8 +40,12 @@ type cluster struct {
 	testing.TB
 	*sandbox.Sandbox
 
-	aws          *ec2sim.Account
-	azure        *armsim.Account
+	aws   *ec2sim.Account
+	azure *armsim.Account
+	// hostAPI is between the bare-metal actuator and the API server.
+	hostAPI *sandbox.Tap
+	// racked counts the hosts ever made.
+	racked       int
 	steady, busy map[string]*machinev1.MachineSet
 	judge        *judge
 	history      []string
@@ -59,11 +64,12 @@ func newCluster(t *testing.T) *cluster {
 	c.MachineConfig.Kill()
 	c.aws, c.azure = c.EC2.NewAccount(), c.ARM.NewAccount()
 	c.must(errors.Join(c.UseAccount(t.Context(), sandbox.Namespace, c.aws), c.UseAccount(t.Context(), sandbox.Namespace, c.azure)))
-	for i := range steadySize + 2*busiest {
-		_, err := c.AddHost(t.Context(), sandbox.Namespace, metal3.Host{Name: fmt.Sprint("host-", i), InstallTime: 500 * time.Millisecond})
-		c.must(err)
+	c.tapBareMetal()
+	for range steadySize + 2*busiest {
+		c.rack()
 	}
 	c.judge.watch()
+	c.Tap.Intercept(c.judge.overhear)
 
 	c.must(c.Client.Create(t.Context(), &machinev1.MachineHealthCheck{
 		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace, Name: "all"},
@@ -80,6 +86,27 @@ func newCluster(t *testing.T) *cluster {
 	}
 	c.eventually(c.converged)
 	return c
+}
+
+func (c *cluster) tapBareMetal() {
+	kubeconfig := filepath.Join(c.Dir, "hosts.kubeconfig")
+	var err error
+	c.hostAPI, err = c.NewTap(kubeconfig)
+	c.must(err)
+	c.Cleanup(c.BareMetal.Kill) // A tap does not close while it is watched through.
+	c.BareMetal.Kill()
+	c.BareMetal.AddArgs("--kubeconfig", kubeconfig)
+	c.must(errors.Join(c.BareMetal.Start(), c.AwaitSocket(c.Context(), c.Socket("baremetal"))))
+}
+
+// rack adds a host. Unlike AddHost, it does not hold the storm up until that is available.
+func (c *cluster) rack() {
+	c.racked++
+	h := metal3.Host{Name: fmt.Sprint("host-", c.racked), InstallTime: 500 * time.Millisecond}
+	c.HostOperator().Rack(h)
+	c.eventually(func() error {
+		return client.IgnoreAlreadyExists(c.Client.Create(c.Context(), h.Object(sandbox.Namespace)))
+	})
 }
 
 func (c *cluster) must(err error) {

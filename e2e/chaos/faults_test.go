@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"math/rand/v2"
+	"slices"
 	"syscall"
 	"time"
 
@@ -14,85 +15,141 @@ import (
 
 // fault is one thing that can go wrong.
 type fault struct {
-	name string
-	// target is what it occupies. A new fault there ends the one before.
+	// where is a provider, or the controller.
+	where string
+	kind  cloudsim.Fault
+	// target is what it occupies there. A new fault on it ends the one before.
 	target string
-	// begin returns what ends it, or nil if it is over at once.
-	begin func(*rand.Rand) (end func())
+	// witness knows whether it has taken effect.
+	witness interface{ Met(cloudsim.Fault) bool }
+	begin   begin
 }
 
-func once(name string, strike func(*rand.Rand)) fault {
-	return fault{name, name, func(random *rand.Rand) func() {
+type begin func(*rand.Rand) (end func())
+
+func (f fault) String() string { return f.where + ": " + string(f.kind) }
+
+func (f fault) met() bool { return f.witness.Met(f.kind) }
+
+// once begins a fault that needs no ending.
+func once(strike func(*rand.Rand)) begin {
+	return func(random *rand.Rand) func() {
 		strike(random)
-		return nil
-	}}
+		return func() {}
+	}
 }
+
+// setting begins a fault that lasts until its switch is back at the zero value.
+func setting[T any](set func(T), value T) begin {
+	return func(*rand.Rand) func() {
+		set(value)
+		return func() { set(*new(T)) }
+	}
+}
+
+func holding(hold func() (release func())) begin { return func(*rand.Rand) func() { return hold() } }
 
 func (c *cluster) faults() []fault {
-	all := append(c.processFaults(), c.vCenterFaults()...)
-	for provider, account := range map[string]cloudsim.Account{"aws": c.aws, "azure": c.azure} {
-		for _, refusal := range []cloudsim.Fault{cloudsim.Throttled, cloudsim.ServerError, cloudsim.ExpiredCredentials, cloudsim.OverQuota, cloudsim.NoCapacity} {
-			all = append(all, fault{provider + " answers " + string(refusal), provider + " API", func(*rand.Rand) func() {
-				account.SetFault(refusal)
-				return func() { account.SetFault(cloudsim.None) }
-			}})
-		}
-		all = append(all,
-			fault{provider + " is slow to boot", provider + " boots", func(*rand.Rand) func() { return account.HoldCreates() }},
-			once(provider+" loses replies", func(random *rand.Rand) { account.LoseCreateReplies(1 + random.IntN(2)) }),
-			c.destroying(provider, account.Destroy))
-	}
-	return append(all, fault{"aws reads are stale", "aws reads", func(*rand.Rand) func() {
-		c.aws.Behave(ec2sim.Behaviour{Lag: 1500 * time.Millisecond, PageSize: 5}) // Under the actuator's settle time.
-		return func() { c.aws.Behave(ec2sim.Behaviour{}) }
-	}})
+	// The lag is under the actuator's settle time.
+	lag := setting(c.aws.Behave, ec2sim.Behaviour{Lag: 1500 * time.Millisecond, PageSize: 5})
+	return slices.Concat(
+		c.controllerFaults(), c.processFaults("controller", c.Controller),
+		c.vCenterFaults(), c.processFaults("vsphere", c.VSphere),
+		c.accountFaults("aws", c.aws, lag), c.processFaults("aws", c.AWS),
+		c.accountFaults("azure", c.azure, c.holdAzureListings), c.processFaults("azure", c.Azure),
+		c.bareMetalFaults(), c.processFaults("baremetal", c.BareMetal),
+	)
 }
 
-func (c *cluster) processFaults() (all []fault) {
-	for name, p := range map[string]*sandbox.Process{"controller": c.Controller, "vsphere": c.VSphere, "aws": c.AWS, "azure": c.Azure, "baremetal": c.BareMetal} {
-		kill := fault{name + " is killed", name, func(*rand.Rand) func() {
-			p.Kill()
-			return func() { c.must(p.Start()) }
-		}}
-		all = append(all, kill, fault{name + " is frozen", name, func(*rand.Rand) func() {
-			c.must(syscall.Kill(p.Pid(), syscall.SIGSTOP))
-			return func() { c.must(syscall.Kill(p.Pid(), syscall.SIGCONT)) }
-		}})
-		if p == c.Controller {
-			all = append(all, kill) // Twice as often.
+func (c *cluster) processFaults(where string, p *sandbox.Process) []fault {
+	const killed, frozen cloudsim.Fault = "killed", "frozen"
+	delivered := new(cloudsim.Tally)
+	signal := func(sig syscall.Signal) {
+		if err := syscall.Kill(p.Pid(), sig); err != nil {
+			c.Fatalf("%s has exited by itself: %v", where, err)
 		}
 	}
-	for _, resource := range []string{"machines", "nodes", "machinesets"} {
-		all = append(all, fault{"the cache of " + resource + " is stale", resource, func(*rand.Rand) func() { return c.Tap.HoldWatch(resource) }})
+	kill := fault{where, killed, "process", delivered, func(*rand.Rand) func() {
+		signal(syscall.SIGKILL)
+		delivered.Note(killed)
+		p.Kill() // It waits for the exit.
+		return func() { c.must(p.Start()) }
+	}}
+	freeze := fault{where, frozen, "process", delivered, func(*rand.Rand) func() {
+		signal(syscall.SIGSTOP)
+		delivered.Note(frozen)
+		return func() { signal(syscall.SIGCONT) }
+	}}
+	if p == c.Controller {
+		return []fault{kill, kill, freeze} // Twice as often.
 	}
-	return append(all, fault{"half of all writes are refused", "writes", func(random *rand.Rand) func() {
-		own := rand.New(rand.NewPCG(random.Uint64(), 0))
-		c.Tap.Refuse(func(sandbox.Write) bool { return own.IntN(2) == 0 })
-		return func() { c.Tap.Refuse(nil) }
-	}})
+	return []fault{kill, freeze}
+}
+
+func (c *cluster) controllerFaults() []fault {
+	const refused cloudsim.Fault = "half of all writes refused"
+	return []fault{
+		staleCache("controller", c.Tap, "machines"), staleCache("controller", c.Tap, "machinesets"), staleCache("controller", c.Tap, "nodes"),
+		{"controller", refused, "writes", c.Tap, func(random *rand.Rand) func() {
+			own := rand.New(rand.NewPCG(random.Uint64(), 0))
+			c.Tap.Refuse(func(sandbox.Write) bool {
+				if own.IntN(2) == 0 {
+					return false
+				}
+				c.Tap.Note(refused)
+				return true
+			})
+			return func() { c.Tap.Refuse(nil) }
+		}},
+	}
+}
+
+func staleCache(where string, tap *sandbox.Tap, resource string) fault {
+	return fault{where, sandbox.StaleCache(resource), resource, tap, func(*rand.Rand) func() { return tap.HoldWatch(resource) }}
+}
+
+func (c *cluster) accountFaults(provider string, account cloudsim.Account, lag begin) []fault {
+	all := []fault{
+		{provider, cloudsim.SlowCreate, "boots", account, holding(account.HoldCreates)},
+		{provider, cloudsim.LostReply, "replies", account, once(func(random *rand.Rand) { account.LoseCreateReplies(1 + random.IntN(2)) })},
+		{provider, cloudsim.StaleRead, "reads", account, lag},
+		c.destroying(provider, account.Destroy),
+	}
+	for _, refusal := range []cloudsim.Fault{cloudsim.Throttled, cloudsim.ServerError, cloudsim.ExpiredCredentials, cloudsim.OverQuota, cloudsim.NoCapacity} {
+		all = append(all, fault{provider, refusal, "API", account, setting(account.SetFault, refusal)})
+	}
+	return all
+}
+
+// holdAzureListings may leave one provider's listings behind another's. They stay so
+// for longer than other faults last, as the actuator asks for them only now and then.
+func (c *cluster) holdAzureListings(random *rand.Rand) func() {
+	paths := []string{"/providers/", "/Microsoft.Compute/", "/Microsoft.Network/"}
+	release := c.azure.HoldListings(paths[random.IntN(len(paths))])
+	return func() { time.AfterFunc(maxBeats*beat, release) }
 }
 
 func (c *cluster) vCenterFaults() []fault {
 	vc := c.VCenter
 	return []fault{
-		{"vCenter answers 503", "vCenter", func(*rand.Rand) func() {
-			vc.SetUnavailable(true)
-			return func() { vc.SetUnavailable(false) }
-		}},
-		{"vCenter is slow to clone", "clones", func(*rand.Rand) func() { return vc.HoldClones() }},
-		once("vCenter loses replies", func(*rand.Rand) { vc.LoseCloneReplies(1) }),
-		once("vCenter ends its sessions", func(*rand.Rand) { vc.EndSessions() }),
-		once("a clone fails", func(*rand.Rand) { vc.FailClones(1, &types.HostCommunication{}) }),
-		once("a power-on fails", func(*rand.Rand) { vc.FailPowerOns(1, &types.HostNotConnected{}) }),
+		{"vsphere", cloudsim.ServerError, "API", vc, setting(vc.SetUnavailable, true)},
+		{"vsphere", cloudsim.SlowCreate, "disks", vc, holding(vc.HoldClones)},
+		{"vsphere", cloudsim.LostReply, "replies", vc, once(func(*rand.Rand) { vc.LoseCloneReplies(1) })},
+		{"vsphere", cloudsim.ExpiredCredentials, "sessions", vc, once(func(*rand.Rand) { vc.EndSessions() })},
+		{"vsphere", cloudsim.FailedCreate, "clones", vc, once(func(*rand.Rand) { vc.FailClones(1, &types.HostCommunication{}) })},
+		{"vsphere", cloudsim.FailedPowerOn, "power", vc, once(func(*rand.Rand) { vc.FailPowerOns(1, &types.HostNotConnected{}) })},
 		c.destroying("vsphere", vc.DestroyVM),
 	}
 }
 
 // destroying is the one true cause for which a Machine may fail, or be remediated.
-func (c *cluster) destroying(provider string, destroy func(string) error) fault {
-	return once("an instance on "+provider+" is destroyed by hand", func(random *rand.Rand) {
-		if name := c.judge.victim(provider, random.IntN(1000)); name != "" {
-			_ = destroy(name) // A scale-down may have been quicker.
+func (c *cluster) destroying(provider string, destroy func(machine string) error) fault {
+	const destroyed cloudsim.Fault = "instance destroyed by hand"
+	done := new(cloudsim.Tally)
+	return fault{provider, destroyed, "instances", done, once(func(random *rand.Rand) {
+		// A scale-down may have been quicker.
+		if name := c.judge.victim(provider, random.IntN(1000)); name != "" && destroy(name) == nil {
+			done.Note(destroyed)
 		}
-	})
+	})}
 }

@@ -1,27 +1,22 @@
 package chaos
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	toolscache "k8s.io/client-go/tools/cache"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
 
-// judge holds Millwright to its promises, from watches and the simulators' own records.
+// judge holds Millwright to its promises, from the store's history and the simulators' own records.
 type judge struct {
 	c *cluster
 
@@ -30,24 +25,22 @@ type judge struct {
 	// running has, for each Machine's name, the provider IDs that are on now; everOn has all that have been.
 	running map[string]map[string]bool
 	everOn  map[string]bool
-	// holders has each claimed host's Machine.
-	holders map[string]string
-	// installed and declared are the store's revisions at which a bare-metal Machine's
-	// host was first provisioned, and at which the Machine first said so.
-	installed, declared map[string]int
-	destroyed           map[string]bool
+	hosts   map[string]*metal3v1.BareMetalHost
+	// installed has the Machines for which a host has finished an install.
+	installed map[string]bool
+	// addressed has those that have shown an IP address.
+	addressed map[string]bool
+	destroyed map[string]bool
 	// ran has the Machines that have been Running, and whether they still are.
 	ran map[string]bool
-	// blindUntil is when the watches will be back. One that lists anew skips revisions.
-	blindUntil time.Time
 	// emptying is set once the steady sets are meant to lose their Machines.
 	emptying bool
 }
 
 func newJudge(c *cluster) *judge {
 	return &judge{
-		c: c, breaches: map[string]bool{}, running: map[string]map[string]bool{}, everOn: map[string]bool{}, holders: map[string]string{},
-		installed: map[string]int{}, declared: map[string]int{}, destroyed: map[string]bool{}, ran: map[string]bool{},
+		c: c, breaches: map[string]bool{}, running: map[string]map[string]bool{}, everOn: map[string]bool{}, hosts: map[string]*metal3v1.BareMetalHost{},
+		installed: map[string]bool{}, addressed: map[string]bool{}, destroyed: map[string]bool{}, ran: map[string]bool{},
 	}
 }
 
@@ -57,21 +50,6 @@ func (j *judge) lock() func() {
 }
 
 func (j *judge) breach(format string, args ...any) { j.breaches[fmt.Sprintf(format, args...)] = true }
-
-func (j *judge) watch() {
-	objects, err := cache.New(j.c.Config, cache.Options{Scheme: j.c.Client.Scheme()})
-	j.c.must(err)
-	for kind, see := range map[client.Object]func(any){&machinev1.Machine{}: j.seeMachine, &metal3v1.BareMetalHost{}: j.seeHost} {
-		informer, err := objects.GetInformer(j.c.Context(), kind)
-		j.c.must(err)
-		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, obj any) { see(obj) }, DeleteFunc: j.seeGo})
-		j.c.must(err)
-	}
-	go objects.Start(j.c.Context()) //nolint:errcheck // It fails only if started twice.
-	ctx, cancel := context.WithTimeout(j.c.Context(), patience)
-	defer cancel()
-	objects.WaitForCacheSync(ctx)
-}
 
 func (j *judge) power(h sandbox.Host, on bool) {
 	defer j.lock()()
@@ -98,28 +76,32 @@ func (j *judge) count() {
 	}
 }
 
-func revision(obj client.Object) int {
-	n, _ := strconv.Atoi(obj.GetResourceVersion()) // One etcd numbers all kinds.
-	return n
-}
-
-func (j *judge) seeHost(obj any) {
-	h := obj.(*metal3v1.BareMetalHost)
+func (j *judge) seeHost(h *metal3v1.BareMetalHost) {
 	defer j.lock()()
-	if delete(j.holders, h.Name); h.Spec.ConsumerRef == nil {
+	before := j.hosts[h.Name]
+	if j.hosts[h.Name] = h; h.Spec.ConsumerRef == nil {
 		return
 	}
 	name := h.Spec.ConsumerRef.Name
-	if slices.Contains(slices.Collect(maps.Values(j.holders)), name) && time.Now().After(j.blindUntil) {
+	if len(j.hostsOf(name)) > 1 {
 		j.breach("%s has more than one instance", name)
 	}
-	if j.holders[h.Name] = name; j.installed[name] == 0 && h.Status.Provisioning.State == metal3v1.StateProvisioned {
-		j.installed[name] = revision(h)
+	// What was installed before the claim is somebody else's.
+	if h.Status.Provisioning.State == metal3v1.StateProvisioned && before.Status.Provisioning.State == metal3v1.StateProvisioning {
+		j.installed[name] = true
 	}
 }
 
-func (j *judge) seeMachine(obj any) {
-	m := obj.(*machinev1.Machine)
+func (j *judge) hostsOf(machine string) (names []string) {
+	for name, h := range j.hosts {
+		if h.Spec.ConsumerRef != nil && h.Spec.ConsumerRef.Name == machine {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (j *judge) seeMachine(m *machinev1.Machine) {
 	id := ptr.Deref(m.Spec.ProviderID, "")
 	// A simulator tells of power a moment after the fact.
 	on := slices.ContainsFunc(j.c.instances(), func(in cloudsim.Instance) bool { return in.ProviderID == id && in.On })
@@ -130,10 +112,14 @@ func (j *judge) seeMachine(obj any) {
 			j.breach("%s failed with no true cause: %s", m.Name, ptr.Deref(m.Status.ErrorMessage, ""))
 		}
 	case machinev1.PhaseProvisioned, machinev1.PhaseRunning:
-		if metal := strings.HasPrefix(m.Name, "baremetal"); metal && j.declared[m.Name] == 0 && time.Now().After(j.blindUntil) {
-			j.declared[m.Name] = revision(m)
-		} else if !metal && !on && !j.everOn[id] {
+		// A host has no provider ID of its own, and so is on under none.
+		if !j.installed[m.Name] && !on && (id == "" || !j.everOn[id]) {
 			j.breach("%s was Provisioned before its instance", m.Name)
+		}
+		if slices.ContainsFunc(m.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }) {
+			j.addressed[m.Name] = true
+		} else if j.addressed[m.Name] && !j.destroyed[m.Name] {
+			j.breach("%s lost its IP address", m.Name)
 		}
 	}
 	if serving := phase(m) == machinev1.PhaseRunning; serving || j.ran[m.Name] {
@@ -144,11 +130,11 @@ func (j *judge) seeMachine(obj any) {
 	}
 }
 
-func (j *judge) seeGo(obj any) {
-	name, err := toolscache.DeletionHandlingObjectToName(obj)
-	j.c.must(err)
+// seeGo takes the name of a Machine or of a host.
+func (j *judge) seeGo(name string) {
 	defer j.lock()()
-	j.left(name.Name)
+	delete(j.hosts, name)
+	j.left(name)
 }
 
 func (j *judge) left(name string) {
@@ -156,6 +142,13 @@ func (j *judge) left(name string) {
 		j.ran[name] = false
 	}
 	if strings.Contains(name, "-steady-") && !j.destroyed[name] && !j.emptying {
+		j.breach("%s was deleted from a steady set while healthy", name)
+	}
+}
+
+func (j *judge) seeRemediation(name string) {
+	defer j.lock()()
+	if !j.destroyed[name] {
 		j.breach("%s was remediated while healthy", name)
 	}
 }
@@ -171,12 +164,10 @@ func (j *judge) victim(provider string, pick int) string {
 	return names[pick%len(names)]
 }
 
-// blind does something that cuts the watches off.
-func (j *judge) blind(cut func()) {
-	j.mu.Lock()
-	j.blindUntil = time.Now().Add(30 * time.Second)
-	j.mu.Unlock()
-	cut()
+// claims names the hosts that a Machine holds.
+func (j *judge) claims(machine string) []string {
+	defer j.lock()()
+	return j.hostsOf(machine)
 }
 
 func (j *judge) wasDestroyed(name string) bool {
@@ -202,10 +193,5 @@ func (j *judge) runs(provider string) (n int) {
 
 func (j *judge) verdict() []string {
 	defer j.lock()()
-	for name, declared := range j.declared {
-		if j.installed[name] > declared {
-			j.breach("%s was Provisioned before its host", name)
-		}
-	}
 	return slices.Sorted(maps.Keys(j.breaches))
 }

@@ -17,6 +17,8 @@ import (
 
 // Account is one subscription, with a tenant and a service principal of its own.
 type Account struct {
+	cloudsim.Tally
+
 	server                       *Server
 	subscription, tenant, client string
 
@@ -39,6 +41,9 @@ type Account struct {
 	pageSize    int
 	stats       cloudsim.Stats
 	requests    []Request
+	// listed is the last page that each URL gave. Those whose path has the text in stale give it again.
+	listed map[string]reply
+	stale  string
 	// powered is what OnPower is yet to be told.
 	powered []cloudsim.Instance
 }
@@ -58,7 +63,7 @@ func (s *Server) NewAccount() *Account {
 		server: s, subscription: uuid.NewString(), tenant: uuid.NewString(), client: uuid.NewString(),
 		fixtures: table[string]{}, vms: table[*vm]{}, nics: table[*armnetwork.Interface]{}, ips: table[*armnetwork.PublicIPAddress]{},
 		disks: table[*armcompute.Disk]{}, sets: table[*armcompute.AvailabilitySet]{},
-		retryAfter: time.Second, pageSize: 1000,
+		retryAfter: time.Second, pageSize: 1000, listed: map[string]reply{},
 	}
 	a.RotateCredentials()
 	a.AddResources(a.ProviderSpec())
@@ -203,6 +208,13 @@ func (a *Account) SetFault(fault cloudsim.Fault) { a.locked(func() { a.fault = f
 
 // DenyReads refuses to read any path that has some text in it.
 func (a *Account) DenyReads(text string) { a.locked(func() { a.denied = text }) }
+
+// HoldListings makes the listings whose path has some text in it repeat their last
+// answer until they are released, as ARM's caches may. Reads of one resource stay true.
+func (a *Account) HoldListings(text string) (release func()) {
+	a.locked(func() { a.stale = text })
+	return func() { a.locked(func() { a.stale = "" }) }
+}
 
 // SetRetryAfter sets the wait that a throttled call is told of.
 func (a *Account) SetRetryAfter(wait time.Duration) { a.locked(func() { a.retryAfter = wait }) }

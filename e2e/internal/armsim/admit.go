@@ -63,6 +63,7 @@ func (a *Account) admit(id string, model *armcompute.VirtualMachine) reply {
 			"Unable to perform operation 'Create VM' since the provided max price '%v USD' is lower than the current spot price '%v USD'.", *billing.MaxPrice, spotPrice)
 	}
 	if a.fault == cloudsim.OverQuota {
+		a.Note(a.fault)
 		return refuse(http.StatusConflict, "OperationNotAllowed", "Operation could not be completed as it results in exceeding approved Total Regional Cores quota.")
 	}
 	return reply{}

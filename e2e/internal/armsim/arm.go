@@ -1,6 +1,7 @@
 package armsim
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -39,16 +40,19 @@ func (a *Account) serveARM(r *http.Request, body []byte) (answer reply) {
 	}()
 	switch {
 	case a.fault == cloudsim.ExpiredCredentials:
+		a.Note(a.fault)
 		return refuse(http.StatusUnauthorized, "ExpiredAuthenticationToken", "The access token is expired.")
 	case r.Header.Get("Authorization") != "Bearer "+a.token:
 		return refuse(http.StatusUnauthorized, "InvalidAuthenticationToken", "The access token is invalid.")
 	case a.fault == cloudsim.Throttled:
+		a.Note(a.fault)
 		seconds := strconv.Itoa(int(a.retryAfter.Seconds()))
 		answer = refuse(http.StatusTooManyRequests, "SubscriptionRequestsThrottled",
 			"Number of requests for subscription '%s' exceeded the limit. Please try again after '%s' seconds.", a.subscription, seconds)
 		answer.header = map[string]string{"Retry-After": seconds}
 		return answer
 	case a.fault == cloudsim.ServerError:
+		a.Note(a.fault)
 		return refuse(http.StatusInternalServerError, "InternalServerError",
 			"Encountered internal server error. Diagnostic information: timestamp '%s', tracking id '%s', request correlation id '%s'.",
 			time.Now().UTC().Format("20060102T150405Z"), uuid.NewString(), uuid.NewString())
@@ -167,7 +171,17 @@ func page[T any](a *Account, r *http.Request, all []T) reply {
 		query.Set("$skiptoken", strconv.Itoa(to))
 		body.Next = a.server.http.URL + r.URL.EscapedPath() + "?" + query.Encode()
 	}
-	return respond(http.StatusOK, body)
+	return a.lagging(r, respond(http.StatusOK, body))
+}
+
+func (a *Account) lagging(r *http.Request, fresh reply) reply {
+	last, listed := a.listed[r.RequestURI]
+	if listed && a.stale != "" && strings.Contains(r.URL.Path, a.stale) && !bytes.Equal(last.body, fresh.body) {
+		a.Note(cloudsim.StaleRead)
+		return last
+	}
+	a.listed[r.RequestURI] = fresh
+	return fresh
 }
 
 // accepted begins a deletion. Its operation is not served, so a client that waits for it fails.

@@ -26,6 +26,7 @@ func (a *Account) serveEntra(r *http.Request, body []byte) reply {
 	case form.Get("client_id") != a.client:
 		return refuseLogin(http.StatusBadRequest, "unauthorized_client", "AADSTS700016: Application was not found in the directory.")
 	case a.fault == cloudsim.ExpiredCredentials:
+		a.Note(a.fault)
 		return refuseLogin(http.StatusUnauthorized, "invalid_client", "AADSTS7000222: The provided client secret keys for app '"+a.client+"' are expired.")
 	case form.Has("client_assertion") && form.Get("client_assertion") != a.assertion:
 		return refuseLogin(http.StatusUnauthorized, "invalid_client", "AADSTS700211: No matching federated identity record found for presented assertion.")

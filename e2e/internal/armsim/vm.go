@@ -78,6 +78,7 @@ func (a *Account) putVM(id string, model *armcompute.VirtualMachine) reply {
 	a.stats.Created++
 	v.failure, a.lateFailure = a.lateFailure, nil
 	if a.fault == cloudsim.NoCapacity {
+		a.Note(a.fault)
 		v.failure = &armError{"ZonalAllocationFailed", "Allocation failed. We do not have sufficient capacity for the requested VM size in this zone."}
 	}
 	a.later(a.server.opts.BootTime, func() {
@@ -87,6 +88,7 @@ func (a *Account) putVM(id string, model *armcompute.VirtualMachine) reply {
 	answer := respond(http.StatusCreated, model)
 	if answer.lost = a.lostReplies > 0; answer.lost {
 		a.lostReplies--
+		a.Note(cloudsim.LostReply)
 	}
 	return answer
 }
@@ -110,7 +112,9 @@ func (a *Account) addVM(id string, model *armcompute.VirtualMachine) *vm {
 
 func (a *Account) finishCreate(v *vm) {
 	switch {
-	case v.state() != "Creating" || !v.booted || a.holds > 0:
+	case v.state() != "Creating" || !v.booted:
+	case a.holds > 0:
+		a.Note(cloudsim.SlowCreate)
 	case v.failure != nil:
 		v.model.Properties.ProvisioningState = new("Failed")
 	default:

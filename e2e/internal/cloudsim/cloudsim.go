@@ -1,5 +1,5 @@
-// Package cloudsim is what the EC2 and ARM simulators have in common, so that one
-// test of a rule can run on both.
+// Package cloudsim is what the simulated clouds have in common, so that one test
+// of a rule can run on several.
 package cloudsim
 
 // Instance is a virtual machine that has not been terminated or deleted.
@@ -7,21 +7,6 @@ type Instance struct {
 	Name, ProviderID, IP string
 	On                   bool
 }
-
-// Fault is a way for a cloud to refuse work for a while.
-type Fault string
-
-// The faults, each answered with the cloud's own code, status and words.
-const (
-	None Fault = ""
-	// Throttled, ServerError and ExpiredCredentials answer every call.
-	Throttled          Fault = "throttled"
-	ServerError        Fault = "5xx"
-	ExpiredCredentials Fault = "expired credentials"
-	// OverQuota and NoCapacity keep instances from being made.
-	OverQuota  Fault = "quota"
-	NoCapacity Fault = "no capacity"
-)
 
 // Stats counts what an account has been asked.
 type Stats struct {
@@ -60,4 +45,6 @@ type Account interface {
 	LoseCreateReplies(n int)
 	// SetFault replaces the fault in force.
 	SetFault(Fault)
+	// Met reports whether a fault has ever taken effect.
+	Met(Fault) bool
 }

@@ -22,6 +22,8 @@ const (
 
 // Account is one AWS account.
 type Account struct {
+	cloudsim.Tally
+
 	server    *Server
 	id, keyID string
 

@@ -59,6 +59,9 @@ func (a *Account) HoldCreates() (release func()) {
 
 // faultFor answers for the faults that meet every call.
 func (a *Account) faultFor(r *request) *refusal {
+	if a.fault == cloudsim.Throttled || a.fault == cloudsim.ServerError || a.fault == cloudsim.ExpiredCredentials {
+		a.Note(a.fault)
+	}
 	switch {
 	case a.fault == cloudsim.Throttled && r.version == ec2API, a.behaviour.Throttle == r.action:
 		return &refusal{http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."}

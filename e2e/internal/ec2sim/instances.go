@@ -71,7 +71,9 @@ func (a *Account) boot(i *instance) {
 	time.AfterFunc(a.server.options.BootTime, func() {
 		a.step(i, func() {
 			switch {
-			case i.state != pending || a.holds > 0:
+			case i.state != pending:
+			case a.holds > 0:
+				a.Note(cloudsim.SlowCreate)
 			case i.dieWith != "":
 				a.end(i, i.dieWith)
 			default:
@@ -89,13 +91,18 @@ func (a *Account) end(i *instance, reason string) {
 	}
 }
 
-func (a *Account) shows(region string, i *instance) bool {
-	return i.region == region && time.Since(i.launched) >= a.behaviour.Lag
+// lags reports whether an instance that was asked for is too new to be seen.
+func (a *Account) lags(i *instance) bool {
+	hidden := time.Since(i.launched) < a.behaviour.Lag
+	if hidden {
+		a.Note(cloudsim.StaleRead)
+	}
+	return hidden
 }
 
 func (a *Account) visible(region, id string) *instance {
 	for _, i := range a.instances {
-		if i.id == id && a.shows(region, i) {
+		if i.id == id && i.region == region && !a.lags(i) {
 			return i
 		}
 	}
@@ -148,7 +155,7 @@ func (a *Account) describeInstances(r *request) (any, *refusal) {
 	}
 	for _, i := range a.instances {
 		attributes := map[string]string{"instance-id": i.id, "instance-state-name": i.state, "client-token": i.request.Get("ClientToken")}
-		if i.id < r.Get("NextToken") || !a.shows(r.region, i) || ids != nil && !slices.Contains(ids, i.id) || !filters.match(attributes, i.tags) {
+		if i.id < r.Get("NextToken") || i.region != r.region || ids != nil && !slices.Contains(ids, i.id) || !filters.match(attributes, i.tags) || a.lags(i) {
 			continue
 		}
 		if len(page.Reservations) == cmp.Or(a.behaviour.PageSize, size) {

@@ -20,6 +20,7 @@ func (a *Account) runInstances(r *request) (any, *refusal) {
 	if a.lose > 0 {
 		a.lose--
 		r.loseReply = true
+		a.Note(cloudsim.LostReply)
 	}
 	return reservationXML{[]instanceXML{i.xml()}}, nil
 }
@@ -105,8 +106,10 @@ func (a *Account) checkLaunch(r *request, zone string) *refusal {
 	case r.Has(maxPrice) && bid < spotPrice:
 		return refuse("SpotMaxPriceTooLow", "Your Spot request price of %v is lower than the minimum required Spot request fulfillment price of %v.", bid, spotPrice)
 	case a.fault == cloudsim.OverQuota:
+		a.Note(a.fault)
 		return refuse("VcpuLimitExceeded", "You have requested more vCPU capacity than your current vCPU limit of 32 allows for the instance bucket that the specified instance type belongs to.")
 	case a.fault == cloudsim.NoCapacity:
+		a.Note(a.fault)
 		return &refusal{http.StatusInternalServerError, "InsufficientInstanceCapacity",
 			fmt.Sprintf("We currently do not have sufficient %s capacity in the Availability Zone you requested (%s).", r.Get("InstanceType"), zone)}
 	}

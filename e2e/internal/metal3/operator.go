@@ -13,16 +13,21 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 )
 
 // Operator stands in for metal3's host operator. Like it, it leaves a paused
 // host alone, so a test can pause one and write its status by hand.
 type Operator struct {
+	cloudsim.Tally
+
 	api     client.Client
 	onPower func(name, ip string, on bool)
 
 	mu      sync.Mutex
 	servers map[string]*server
+	fault   cloudsim.Fault
 }
 
 // server is the hardware behind a BareMetalHost.
@@ -49,6 +54,24 @@ func (o *Operator) Setup(mgr ctrl.Manager) error {
 // Rack says how a host will behave. One that was never racked installs at once.
 func (o *Operator) Rack(h Host) { o.server(h) }
 
+// SetFault replaces the fault in force, which meets each install as it is about to
+// end. SlowCreate keeps it going, and FailedCreate fails it as Host.FailInstall does.
+func (o *Operator) SetFault(f cloudsim.Fault) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.fault = f
+}
+
+func (o *Operator) faultFor(h *metal3v1.BareMetalHost) cloudsim.Fault {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !installing(h) {
+		return cloudsim.None
+	}
+	o.Note(o.fault)
+	return o.fault
+}
+
 func (o *Operator) server(h Host) *server {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -72,7 +95,11 @@ func (o *Operator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	if left := s.dwell(h) - time.Since(s.since); left > 0 {
 		return ctrl.Result{RequeueAfter: left}, nil
 	}
-	if s.advance(h); !equality.Semantic.DeepEqual(before.Status, h.Status) {
+	fault := o.faultFor(h)
+	if fault == cloudsim.SlowCreate {
+		return ctrl.Result{RequeueAfter: stepTime}, nil
+	}
+	if s.advance(h, s.FailInstall || fault == cloudsim.FailedCreate); !equality.Semantic.DeepEqual(before.Status, h.Status) {
 		if err := o.api.Status().Update(ctx, h); err != nil {
 			return ctrl.Result{}, ignoreRace(err)
 		}

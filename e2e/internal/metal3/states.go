@@ -21,7 +21,7 @@ func (s *server) dwell(h *metal3v1.BareMetalHost) time.Duration {
 	switch {
 	case h.Status.ErrorType != "":
 		return backoff
-	case h.Status.Provisioning.State == metal3v1.StateProvisioning && wanted(h):
+	case installing(h):
 		return max(s.InstallTime, stepTime)
 	default:
 		return stepTime
@@ -29,7 +29,7 @@ func (s *server) dwell(h *metal3v1.BareMetalHost) time.Duration {
 }
 
 // advance moves a host's status one step on.
-func (s *server) advance(h *metal3v1.BareMetalHost) {
+func (s *server) advance(h *metal3v1.BareMetalHost, failInstall bool) {
 	status, p := &h.Status, &h.Status.Provisioning
 	if metav1.HasAnnotation(h.ObjectMeta, metal3v1.DetachedAnnotation) && h.DeletionTimestamp == nil {
 		status.OperationalStatus = metal3v1.OperationalStatusDetached
@@ -39,7 +39,7 @@ func (s *server) advance(h *metal3v1.BareMetalHost) {
 		p.Image, p.CustomDeploy = metal3v1.Image{}, nil
 		status.ErrorType, status.ErrorMessage = "", ""
 	}
-	switch p.State = s.next(h); p.State {
+	switch p.State = next(h, failInstall); p.State {
 	case metal3v1.StatePreparing, metal3v1.StateExternallyProvisioned:
 		// The second NIC is not plugged in.
 		status.HardwareDetails = &metal3v1.HardwareDetails{
@@ -57,9 +57,9 @@ func (s *server) advance(h *metal3v1.BareMetalHost) {
 }
 
 // next returns the state that follows, and records an install that fails.
-func (s *server) next(h *metal3v1.BareMetalHost) metal3v1.ProvisioningState {
+func next(h *metal3v1.BareMetalHost, failInstall bool) metal3v1.ProvisioningState {
 	switch state := h.Status.Provisioning.State; {
-	case state == metal3v1.StateProvisioning && (!wanted(h) || h.Status.ErrorType != ""),
+	case state == metal3v1.StateProvisioning && !installing(h),
 		state == metal3v1.StateProvisioned && (!wanted(h) || outdated(h)):
 		return metal3v1.StateDeprovisioning
 	case state == metal3v1.StatePoweringOffBeforeDelete, state == metal3v1.StateDeleting:
@@ -80,7 +80,7 @@ func (s *server) next(h *metal3v1.BareMetalHost) metal3v1.ProvisioningState {
 		return metal3v1.StateAvailable
 	case state == metal3v1.StateAvailable && h.NeedsProvisioning():
 		return metal3v1.StateProvisioning
-	case state == metal3v1.StateProvisioning && s.FailInstall:
+	case state == metal3v1.StateProvisioning && failInstall:
 		h.Status.ErrorType, h.Status.ErrorMessage = metal3v1.ProvisioningError, "Image provisioning failed: disk not found"
 		h.Status.ErrorCount++
 		return state
@@ -100,6 +100,10 @@ func wanted(h *metal3v1.BareMetalHost) bool {
 func outdated(h *metal3v1.BareMetalHost) bool {
 	p := h.Status.Provisioning
 	return ptr.Deref(h.Spec.Image, metal3v1.Image{}).URL != p.Image.URL || !ptr.Equal(h.Spec.CustomDeploy, p.CustomDeploy)
+}
+
+func installing(h *metal3v1.BareMetalHost) bool {
+	return h.Status.Provisioning.State == metal3v1.StateProvisioning && wanted(h) && h.Status.ErrorType == ""
 }
 
 func installed(h *metal3v1.BareMetalHost) bool {

@@ -18,6 +18,9 @@ func (s *Sandbox) startBareMetal(ctx context.Context) (err error) {
 	return err
 }
 
+// HostOperator is the stand-in that installs the hosts.
+func (s *Sandbox) HostOperator() *metal3.Operator { return s.operator }
+
 // AddHost creates a BareMetalHost, and returns it once it has been available,
 // or is externally provisioned. A waiting Machine may have claimed it by then.
 func (s *Sandbox) AddHost(ctx context.Context, namespace string, h metal3.Host) (*metal3v1.BareMetalHost, error) {

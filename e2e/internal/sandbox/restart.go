@@ -9,6 +9,9 @@ import (
 	"syscall"
 )
 
+// EtcdURL leads to the store behind the API server, which outlasts its restarts.
+func (s *Sandbox) EtcdURL() string { return s.apiServer.EtcdURL.String() }
+
 // RestartAPIServer kills kube-apiserver, and returns once another serves in its place.
 func (s *Sandbox) RestartAPIServer() error {
 	// envtest keeps the process to itself, and would only ask it to stop.

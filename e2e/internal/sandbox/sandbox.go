@@ -136,11 +136,11 @@ func (s *Sandbox) onClose(undo func()) {
 	})
 }
 
-func (s *Sandbox) startController(context.Context) error {
+func (s *Sandbox) startController(context.Context) (err error) {
 	kubeconfig := s.Kubeconfig
 	if s.options.Tap {
 		kubeconfig = filepath.Join(s.Dir, "tapped.kubeconfig")
-		if err := s.startTap(kubeconfig); err != nil {
+		if s.Tap, err = s.NewTap(kubeconfig); err != nil {
 			return err
 		}
 	}

@@ -9,54 +9,64 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
 
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 )
 
-// Tap is a proxy in front of the API server that sees the controller's writes,
+// Tap is a proxy in front of the API server that sees a client's writes,
 // and can refuse them or hold its caches back.
 type Tap struct {
-	mu      sync.Mutex
-	writes  []Write
-	refuse  func(Write) bool
-	watches sync.Map // resource to *sync.RWMutex, write-locked while held
+	cloudsim.Tally
+
+	mu        sync.Mutex
+	writes    []Write
+	refuse    func(Write) bool
+	intercept Interceptor
+	watches   sync.Map // resource to *sync.RWMutex, write-locked while held
 }
+
+// Interceptor answers a request, with or without the API server.
+type Interceptor func(w http.ResponseWriter, r *http.Request, apiServer http.Handler)
 
 // Write is one request that changes something.
 type Write struct{ Method, Path string }
 
-func (s *Sandbox) startTap(kubeconfig string) error {
+// NewTap starts a Tap, and writes a kubeconfig that leads through it.
+func (s *Sandbox) NewTap(kubeconfig string) (*Tap, error) {
 	target, err := url.Parse(s.Config.Host)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.Tap = &Tap{}
+	t := &Tap{}
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.FlushInterval, proxy.ErrorLog, proxy.ModifyResponse = -1, log.New(io.Discard, "", 0), s.Tap.delay
+	proxy.FlushInterval, proxy.ErrorLog, proxy.ModifyResponse = -1, log.New(io.Discard, "", 0), t.delay
 	if proxy.Transport, err = rest.TransportFor(s.Config); err != nil {
-		return err
+		return nil, err
 	}
 	token := rand.Text()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("Authorization") != "Bearer "+token:
 			http.Error(w, "wrong token", http.StatusUnauthorized)
-		case r.Method != http.MethodGet && !s.Tap.admit(Write{r.Method, r.URL.Path}):
+		case r.Method != http.MethodGet && !t.admit(Write{r.Method, r.URL.Path}):
 			http.Error(w, "refused by the tap", http.StatusInternalServerError)
 		default:
 			r.Header.Del("Authorization")
-			proxy.ServeHTTP(w, r)
+			t.forward(w, r, proxy)
 		}
 	}))
 	server.EnableHTTP2, server.Config.ErrorLog = true, proxy.ErrorLog
 	server.StartTLS()
 	s.onClose(server.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return writeKubeconfig(kubeconfig, &clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: ca}, &clientcmdapi.AuthInfo{Token: token})
+	return t, writeKubeconfig(kubeconfig, &clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: ca}, &clientcmdapi.AuthInfo{Token: token})
 }
 
 func (t *Tap) admit(w Write) bool {
@@ -64,6 +74,24 @@ func (t *Tap) admit(w Write) bool {
 	defer t.mu.Unlock()
 	t.writes = append(t.writes, w)
 	return t.refuse == nil || !t.refuse(w)
+}
+
+func (t *Tap) forward(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+	t.mu.Lock()
+	intercept := t.intercept
+	t.mu.Unlock()
+	if intercept == nil {
+		apiServer.ServeHTTP(w, r)
+	} else {
+		intercept(w, r, apiServer)
+	}
+}
+
+// Intercept hands over each request that is not refused; nil ends that.
+func (t *Tap) Intercept(with Interceptor) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.intercept = with
 }
 
 // Writes returns the writes so far whose path holds some text.
@@ -81,12 +109,15 @@ func (t *Tap) Refuse(pick func(Write) bool) {
 }
 
 // HoldWatch keeps events about a resource, such as "machines", from the
-// controller's cache until they are released.
+// client's cache until they are released.
 func (t *Tap) HoldWatch(resource string) (release func()) {
 	valve := t.valve(resource)
 	valve.Lock()
 	return sync.OnceFunc(valve.Unlock)
 }
+
+// StaleCache is what a Tap notes when it has held an event about a resource.
+func StaleCache(resource string) cloudsim.Fault { return cloudsim.Fault("stale cache of " + resource) }
 
 func (t *Tap) valve(resource string) *sync.RWMutex {
 	valve, _ := t.watches.LoadOrStore(resource, &sync.RWMutex{})
@@ -95,19 +126,24 @@ func (t *Tap) valve(resource string) *sync.RWMutex {
 
 func (t *Tap) delay(resp *http.Response) error {
 	if u := resp.Request.URL; u.Query().Get("watch") == "true" {
-		resp.Body = heldBody{resp.Body, t.valve(u.Path[strings.LastIndex(u.Path, "/")+1:])}
+		resp.Body = heldBody{resp.Body, t, path.Base(u.Path)}
 	}
 	return nil
 }
 
 type heldBody struct {
 	io.ReadCloser
-	valve *sync.RWMutex
+	tap      *Tap
+	resource string
 }
 
 func (b heldBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.valve.RLock()
-	defer b.valve.RUnlock()
+	valve := b.tap.valve(b.resource)
+	if !valve.TryRLock() {
+		b.tap.Note(StaleCache(b.resource))
+		valve.RLock()
+	}
+	defer valve.RUnlock()
 	return n, err
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/simulator/esx"
 	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 )
 
 // CloneRequest returns the last request to clone a VM of this name.
@@ -46,6 +48,8 @@ func (s *Server) startClone(call *simulator.Context, req *types.CloneVM_Task) ty
 		s.clones--
 		if t.Info.Cancelled {
 			fault = new(types.RequestCanceled)
+		} else if fault != nil {
+			s.Note(cloudsim.FailedCreate)
 		}
 		if fault != nil {
 			s.finish(t, nil, fault)
@@ -74,6 +78,7 @@ func (s *Server) copyDisks(t *task) bool {
 	holds := slices.Clone(s.faults.holds)
 	s.mu.Unlock()
 	for _, hold := range holds {
+		s.Note(cloudsim.SlowCreate)
 		select {
 		case <-hold:
 		case <-t.cancelled:

@@ -10,6 +10,8 @@ import (
 
 	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/soap"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 )
 
 const restSessionHeader = "vmware-api-session-id"
@@ -33,6 +35,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		}
 		panic(http.ErrAbortHandler)
 	case !s.pause(s.options.Latency) || unavailable:
+		s.Note(cloudsim.ServerError)
 		http.Error(w, "the service is unavailable", http.StatusServiceUnavailable)
 	default:
 		reply := s.answer(r)
@@ -71,6 +74,7 @@ func (s *Server) answer(r *http.Request) *httptest.ResponseRecorder {
 	}
 	if s.faults.cutReply {
 		s.faults.cutReply = false
+		s.Note(cloudsim.LostReply)
 		panic(http.ErrAbortHandler)
 	}
 	return reply
@@ -78,10 +82,12 @@ func (s *Server) answer(r *http.Request) *httptest.ResponseRecorder {
 
 // sessionCookie hides the cookie of a session that has ended.
 func (s *Server) sessionCookie(ctx *simulator.Context) string {
-	if cookie := simulator.HTTPCookie(ctx); s.soapSessions[cookie] {
-		return cookie
+	cookie := simulator.HTTPCookie(ctx)
+	if cookie != "" && !s.soapSessions[cookie] {
+		s.Note(cloudsim.ExpiredCredentials)
+		return ""
 	}
-	return ""
+	return cookie
 }
 
 // Sessions counts the SOAP sessions that are logged in.

@@ -8,6 +8,8 @@ import (
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 )
 
 // overrides serves the SOAP methods that govmomi's simulator does too simply.
@@ -98,6 +100,8 @@ func (o *overrides) powerOn(ctx *simulator.Context, vm types.ManagedObjectRefere
 	fault := o.s.faults.powerOns.next()
 	if fault == nil {
 		fault = o.s.powerOn(o.s.guests[vm])
+	} else {
+		o.s.Note(cloudsim.FailedPowerOn)
 	}
 	return o.s.finish(o.s.newTask(ctx, vm, "VirtualMachine.powerOn"), nil, fault)
 }

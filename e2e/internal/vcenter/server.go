@@ -28,6 +28,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 )
 
 // Template is the template that [Server.ProviderSpec] names.
@@ -62,6 +64,8 @@ type Stats struct {
 
 // Server is one simulated vCenter.
 type Server struct {
+	cloudsim.Tally
+
 	options    Options
 	dir        string
 	service    *simulator.Service

@@ -1,0 +1,51 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
+	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+)
+
+// The judge's silence counts only if it speaks up when a promise is broken on purpose.
+func TestBreachesAreCaught(t *testing.T) {
+	c := newCluster(t)
+
+	// With EC2's client tokens switched off, the AWS actuator's Create is no longer idempotent.
+	c.aws.Behave(ec2sim.Behaviour{IgnoreClientTokens: true, Lag: 1500 * time.Millisecond})
+	c.aws.LoseCreateReplies(1)
+	c.scale(c.busy["aws"], 2)
+
+	// A Node says that it is lost, while its VM runs, in a set that may also shrink.
+	var members machinev1.MachineList
+	c.must(c.Client.List(t.Context(), &members, client.MatchingLabels(c.busy["vsphere"].Spec.Selector.MatchLabels)))
+	slandered := members.Items[0].Name
+	c.setStatus(sandbox.Host{Name: slandered}.Node(corev1.ConditionTrue), `{"conditions":[{"type":"Ready","status":"Unknown"}]}`)
+
+	// A Machine that no actuator serves never has a host.
+	liar := sandbox.Machine(sandbox.Namespace, "baremetal-liar", map[string]string{"kind": "Unserved"})
+	c.must(c.Client.Create(t.Context(), liar))
+	c.setStatus(liar, `{"phase":"Provisioned"}`)
+
+	for _, want := range []string{"has more than one instance", slandered + " was remediated while healthy", liar.Name + " was Provisioned before its instance"} {
+		c.eventually(func() error {
+			if breaches := c.judge.verdict(); !slices.ContainsFunc(breaches, func(breach string) bool { return strings.HasSuffix(breach, want) }) {
+				return fmt.Errorf("%q is not among %q", want, breaches)
+			}
+			return nil
+		})
+	}
+}
+
+func (c *cluster) setStatus(obj client.Object, status string) {
+	c.must(c.Client.Status().Patch(c.Context(), obj, client.RawPatch(types.MergePatchType, []byte(`{"status":`+status+`}`))))
+}

@@ -1,0 +1,107 @@
+package chaos
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+
+	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Where etcd keeps the two kinds. Machines sort first.
+const machineKeys, hostKeys = "/registry/machine.openshift.io/machines/", "/registry/metal3.io/baremetalhosts/"
+
+// watch shows the judge every version of every Machine and host, in the one order in
+// which they were stored. It asks etcd: a watch on the API server skips versions when that restarts.
+func (j *judge) watch() {
+	var ask struct {
+		Watch struct {
+			From     []byte `json:"key"`
+			To       []byte `json:"range_end"`
+			Revision int    `json:"start_revision"`
+		} `json:"create_request"`
+	}
+	ask.Watch.From, ask.Watch.To, ask.Watch.Revision = []byte(machineKeys), []byte(hostKeys+"\xff"), 1
+	body, err := json.Marshal(ask)
+	j.c.must(err)
+	req, err := http.NewRequestWithContext(j.c.Context(), http.MethodPost, j.c.EtcdURL()+"/v3/watch", bytes.NewReader(body))
+	j.c.must(err)
+	go func() {
+		if err := j.follow(req); req.Context().Err() == nil {
+			defer j.lock()()
+			j.breach("the judge has lost its watch: %v", err)
+		}
+	}()
+}
+
+func (j *judge) follow(req *http.Request) error {
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	for stream := json.NewDecoder(resp.Body); ; {
+		var message struct {
+			Result struct {
+				Canceled bool
+				Events   []struct{ KV struct{ Key, Value []byte } }
+			}
+		}
+		if err := stream.Decode(&message); err != nil {
+			return fmt.Errorf("etcd answers %s: %w", resp.Status, err)
+		}
+		if message.Result.Canceled {
+			return errors.New("etcd has cancelled it")
+		}
+		for _, event := range message.Result.Events {
+			if err := j.see(string(event.KV.Key), event.KV.Value); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// see takes a key's new value, which is nil once the object is gone.
+func (j *judge) see(key string, value []byte) (err error) {
+	switch isMachine := strings.HasPrefix(key, machineKeys); {
+	case !isMachine && !strings.HasPrefix(key, hostKeys):
+	case value == nil:
+		j.seeGo(path.Base(key))
+	case isMachine:
+		var m machinev1.Machine
+		if err = json.Unmarshal(value, &m); err == nil {
+			j.seeMachine(&m)
+		}
+	default:
+		var h metal3v1.BareMetalHost
+		if err = json.Unmarshal(value, &h); err == nil {
+			j.seeHost(&h)
+		}
+	}
+	return err
+}
+
+// overhear picks remediations out of the controller's requests. A health check deletes
+// just the version of a Machine that it judged, while a set deletes any version.
+func (j *judge) overhear(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+	if r.Method != http.MethodDelete || path.Base(path.Dir(r.URL.Path)) != "machines" {
+		apiServer.ServeHTTP(w, r)
+		return
+	}
+	body, options := readBody(r), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{}}
+	if err := json.Unmarshal(body, &options); err != nil {
+		http.Error(w, "the judge cannot read this deletion: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	reply := deliver(r, body, apiServer)
+	if reply.Code < http.StatusMultipleChoices && options.Preconditions.ResourceVersion != nil && len(options.DryRun) == 0 {
+		j.seeRemediation(path.Base(r.URL.Path))
+	}
+	relay(w, reply)
+}
