@@ -28,13 +28,15 @@ The sandbox is up. In another terminal:
   kubectl apply -f '%[3]s/typo.yaml'        # a template that does not exist
   kubectl millwright why machine/typo
   kubectl scale machineset worker --replicas 10
-  kubectl millwright status --watch
+  kubectl millwright status --watch   # until Ctrl-C
   kubectl delete machineset worker
   kubectl apply -f '%[3]s/metal.yaml'       # four Machines for three hosts, one of them faulty
   kubectl get baremetalhosts,machines
   kubectl apply -f '%[3]s/aws.yaml' -f '%[3]s/azure.yaml'
-  kubectl apply -f '%[3]s/chrony.yaml'      # a faulty MachineConfig; give its file "filesystem: root"
-  kubectl millwright why mcp/edge   # its nodes' disks are in %[3]s/nodes
+  kubectl apply -f '%[3]s/chrony.yaml'      # a faulty MachineConfig
+  kubectl millwright why mcp/edge
+
+To mend chrony.yaml, give its file "filesystem: root" and apply it again. The nodes' disks are in %[3]s/nodes.
 
 The logs are in %[3]s. Ctrl-C stops everything and removes that folder.
 `
