@@ -14,11 +14,11 @@ import (
 )
 
 // describe puts what the actuator said of the instance in a Machine's metadata and spec.
-func (p *pass) describe(ctx context.Context, m *machinev1.Machine) {
-	instance := p.facts.answer.instance
+// It leaves reserved labels as they are.
+func (f facts) describe(m *machinev1.Machine, reserved func(label string) bool) {
+	instance := f.answer.instance
 	for key, value := range instance.GetLabels() {
-		// A Machine that left its set would be replaced, and so would its replacement.
-		if old, set := m.Labels[key]; (!set || old != value) && !p.selectedBy(ctx, key) {
+		if old, set := m.Labels[key]; (!set || old != value) && !reserved(key) {
 			metav1.SetMetaDataLabel(&m.ObjectMeta, key, value)
 		}
 	}
@@ -29,18 +29,19 @@ func (p *pass) describe(ctx context.Context, m *machinev1.Machine) {
 		metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
 	}
 	state := instance.GetCloudState()
-	if derivePhase(m, p.facts) == machinev1.PhaseFailed {
+	if derivePhase(m, f) == machinev1.PhaseFailed {
 		state = "Unknown"
 	}
 	if state != "" {
 		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.InstanceStateAnnotation, state)
 	}
-	if p.facts.answer.is(provisioned) {
+	if f.answer.is(provisioned) {
 		actuator.SetProviderID(m, instance.GetProviderId())
 	}
 }
 
-// selectedBy reports whether the Machine's set selects its members by a label.
+// selectedBy reports whether the Machine's set selects its members by a label. A Machine
+// that left its set would be replaced, and so would its replacement.
 func (p *pass) selectedBy(ctx context.Context, label string) bool {
 	owner, set := metav1.GetControllerOfNoCopy(p.machine), &machinev1.MachineSet{}
 	if owner == nil || p.cache.Get(ctx, client.ObjectKey{Namespace: p.machine.Namespace, Name: owner.Name}, set, client.UnsafeDisableDeepCopy) != nil || set.UID != owner.UID {

@@ -33,7 +33,8 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if err := p.ask(ctx, next); err != nil {
 		return err
 	}
-	if err := p.edit(ctx, func(m *machinev1.Machine) { p.describe(ctx, m) }); err != nil {
+	reserved := func(label string) bool { return p.selectedBy(ctx, label) }
+	if err := p.edit(ctx, func(m *machinev1.Machine) { p.facts.describe(m, reserved) }); err != nil {
 		return err
 	}
 	if phase := derivePhase(p.machine, p.facts); phase == machinev1.PhaseProvisioned || phase == machinev1.PhaseRunning {

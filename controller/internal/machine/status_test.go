@@ -38,7 +38,7 @@ func (l *life) pass(a answer, node *corev1.Node) facts {
 	a.asked = l.now
 	l.memory.record(a, l.now)
 	f := facts{now: l.now, answer: a, progress: l.memory.progress, vanished: l.memory.vanished(), node: node}
-	f.describe(l.machine)
+	f.describe(l.machine, func(string) bool { return false })
 	l.machine.Status = deriveStatus(l.machine, f)
 	return f
 }
