@@ -13,7 +13,7 @@ import (
 const readTimeout = time.Minute
 
 // Listing shares one batched read among callers, so that calls to the cloud do
-// not grow with the number of Machines. It cannot prove that a thing is absent.
+// not grow with the number of Machines. Callers must not change the value.
 type Listing[T any] struct {
 	mu     sync.Mutex
 	latest *reading[T]
@@ -28,18 +28,40 @@ type reading[T any] struct {
 }
 
 // Get returns the outcome of the read under way, or of one that ended within
-// maxAge. Otherwise it begins one. Callers must not change the value.
+// maxAge. Otherwise it begins one. It cannot prove that a thing is absent.
 func (l *Listing[T]) Get(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, sdk.Error)) (T, sdk.Error) {
+	return l.share(ctx, read, func(r *reading[T]) bool { return !r.olderThan(maxAge) })
+}
+
+// Fresh returns the outcome of a read that began after this call, and so proves
+// as much as one of the caller's own.
+func (l *Listing[T]) Fresh(ctx context.Context, read func(context.Context) (T, sdk.Error)) (T, sdk.Error) {
+	l.mu.Lock()
+	earlier := l.latest
+	l.mu.Unlock()
+	// Those who arrive during one read share the next.
+	if earlier != nil {
+		if value, err := earlier.wait(ctx); ctx.Err() != nil && err != nil {
+			return value, err
+		}
+	}
+	return l.share(ctx, read, func(r *reading[T]) bool { return r != earlier })
+}
+
+func (l *Listing[T]) share(ctx context.Context, read func(context.Context) (T, sdk.Error), suits func(*reading[T]) bool) (T, sdk.Error) {
 	l.mu.Lock()
 	r := l.latest
-	if r == nil || r.olderThan(maxAge) {
+	if r == nil || !suits(r) {
 		r = &reading[T]{done: make(chan struct{})}
 		l.latest = r
 		// Other callers wait for it, so it must not end with this one.
 		go r.run(context.WithoutCancel(ctx), read)
 	}
 	l.mu.Unlock()
+	return r.wait(ctx)
+}
 
+func (r *reading[T]) wait(ctx context.Context) (T, sdk.Error) {
 	select {
 	case <-r.done:
 		return r.value, r.err

@@ -3,6 +3,7 @@ package scope
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -41,6 +42,32 @@ func TestListingIsSharedUntilItIsOld(t *testing.T) {
 			}
 			callers.Wait()
 			<-time.After(2 * time.Minute)
+		}
+	})
+}
+
+func TestFreshListingBeginsAfterItsCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var listing Listing[time.Time]
+		var reads atomic.Int32
+		var callers sync.WaitGroup
+		for range 25 {
+			callers.Go(func() {
+				asked := time.Now()
+				began, err := listing.Fresh(t.Context(), func(context.Context) (time.Time, sdk.Error) {
+					began := time.Now()
+					reads.Add(1)
+					<-time.After(time.Second)
+					return began, nil
+				})
+				if began.Before(asked) || err != nil {
+					t.Errorf("got %v, from a read that began %s before the call", err, asked.Sub(began))
+				}
+			})
+			<-time.After(70 * time.Millisecond)
+		}
+		if callers.Wait(); reads.Load() != 3 {
+			t.Errorf("callers that came over 1.7 s made %d reads of a second each", reads.Load())
 		}
 	})
 }

@@ -78,7 +78,7 @@ func (a *Actuator) keep(ctx context.Context, m machine, h *metal3v1.BareMetalHos
 
 // hasNoOther guards against a caller whose placement is out of date.
 func (a *Actuator) hasNoOther(ctx context.Context, m machine) sdk.Error {
-	hosts, err := a.hosts.List(ctx, m.GetOwner().GetNamespace())
+	hosts, err := a.hosts.Fresh(ctx, m.GetOwner().GetNamespace())
 	// If it is the placed host, a replica has just claimed it, and our write will conflict.
 	if h := m.heldAmong(hosts); h != nil && !m.host.Names(h) {
 		return usedUp("the Machine already has host %s", h.Name)

@@ -2,7 +2,6 @@ package actuator
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
@@ -25,12 +24,15 @@ func (a *Actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*
 			}
 		}
 		// The placement may have been lost or out of date, but a stamp is proof.
-		hosts, err := a.hosts.List(ctx, m.GetOwner().GetNamespace())
+		hosts, err := a.hosts.Fresh(ctx, m.GetOwner().GetNamespace())
 		if err != nil {
 			return nil, err
 		}
-		for _, h := range slices.DeleteFunc(hosts, func(h *metal3v1.BareMetalHost) bool { return !m.stamped(h) }) {
-			if in, err := a.release(ctx, m, h); in != nil || err != nil {
+		for _, h := range hosts {
+			if !m.stamped(h) {
+				continue
+			}
+			if in, err := a.release(ctx, m, h.DeepCopy()); in != nil || err != nil {
 				return in, err
 			}
 		}

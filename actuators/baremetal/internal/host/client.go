@@ -76,8 +76,16 @@ func (c *Client) List(ctx context.Context, namespace string, options ...client.L
 
 // Recent shares a List that is under way, or that ended within maxAge. The hosts must not be edited.
 func (c *Client) Recent(ctx context.Context, namespace string, maxAge time.Duration) ([]*metal3v1.BareMetalHost, sdk.Error) {
-	shared := c.listings.Get(namespace, func() *listing { return new(listing) })
-	return shared.Get(ctx, maxAge, func(ctx context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) { return c.List(ctx, namespace) })
+	return c.listing(namespace).Get(ctx, maxAge, func(ctx context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) { return c.List(ctx, namespace) })
+}
+
+// Fresh shares a List that begins after this call. The hosts must not be edited.
+func (c *Client) Fresh(ctx context.Context, namespace string) ([]*metal3v1.BareMetalHost, sdk.Error) {
+	return c.listing(namespace).Fresh(ctx, func(ctx context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) { return c.List(ctx, namespace) })
+}
+
+func (c *Client) listing(namespace string) *listing {
+	return c.listings.Get(namespace, func() *listing { return new(listing) })
 }
 
 // Get returns nil if the host does not exist.

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"time"
 
 	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,6 +39,7 @@ func (c *Client) Follow(ctx context.Context, namespace string, show func([]*meta
 
 	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
 	for ctx.Err() == nil {
+		began := time.Now()
 		var hosts []*metal3v1.BareMetalHost
 		for _, h := range store.List() {
 			hosts = append(hosts, h.(*metal3v1.BareMetalHost))
@@ -45,6 +47,8 @@ func (c *Client) Follow(ctx context.Context, namespace string, show func([]*meta
 		if err := show(hosts); err != nil {
 			return err
 		}
+		// Showing costs in step with the hosts, so among very many, changes share one.
+		<-time.After(min(20*time.Since(began), time.Second))
 		select {
 		case <-changed:
 		case <-ctx.Done():
