@@ -3,9 +3,7 @@ package spec
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
@@ -33,21 +31,6 @@ type Plan struct {
 
 	site Site
 	tags Tags
-}
-
-var longExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
-
-// Decode reads a providerSpec. It looks at the price first, as a quantity with
-// a long exponent takes minutes to work out.
-func Decode(ctx context.Context, raw []byte) (*Spec, sdk.Error) {
-	var text struct {
-		SpotVMOptions struct{ MaxPrice json.RawMessage }
-	}
-	_ = json.Unmarshal(raw, &text) // DecodeSpec says what else is wrong.
-	if longExponent.Match(text.SpotVMOptions.MaxPrice) {
-		return nil, fields.Invalid("spotVMOptions.maxPrice", "may have an exponent of at most two digits")
-	}
-	return sdk.DecodeSpec[Spec](ctx, raw)
 }
 
 // NewPlan checks all that can be checked without Azure, so that nothing is made in vain.
