@@ -23,6 +23,9 @@ import (
 // ReasonConflict marks a write that failed because the host had changed since it was read.
 const ReasonConflict = "HostChanged"
 
+// listTimeout is that of one call: a shared List that hangs holds up every claim in its namespace.
+const listTimeout = 15 * time.Second
+
 // Client reaches the hosts of one cluster.
 type Client struct {
 	api client.WithWatch
@@ -76,12 +79,20 @@ func (c *Client) List(ctx context.Context, namespace string, options ...client.L
 
 // Recent shares a List that is under way, or that ended within maxAge. The hosts must not be edited.
 func (c *Client) Recent(ctx context.Context, namespace string, maxAge time.Duration) ([]*metal3v1.BareMetalHost, sdk.Error) {
-	return c.listing(namespace).Get(ctx, maxAge, func(ctx context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) { return c.List(ctx, namespace) })
+	return c.listing(namespace).Get(ctx, maxAge, c.lister(namespace))
 }
 
 // Fresh shares a List that begins after this call. The hosts must not be edited.
 func (c *Client) Fresh(ctx context.Context, namespace string) ([]*metal3v1.BareMetalHost, sdk.Error) {
-	return c.listing(namespace).Fresh(ctx, func(ctx context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) { return c.List(ctx, namespace) })
+	return c.listing(namespace).Fresh(ctx, c.lister(namespace))
+}
+
+func (c *Client) lister(namespace string) func(context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) {
+	return func(ctx context.Context) ([]*metal3v1.BareMetalHost, sdk.Error) {
+		ctx, cancel := context.WithTimeout(ctx, listTimeout)
+		defer cancel()
+		return c.List(ctx, namespace)
+	}
 }
 
 func (c *Client) listing(namespace string) *listing {
