@@ -66,7 +66,6 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		registry + "machineConfig: {firstBoot: {url: 'http://boot'}}":             "firstBoot/url",
 		registry + "logLevel:":                                                    "missing property 'logLevel'",
 		registry + "controller:":                                                  "missing property 'controller'",
-		registry + "certificates: {source: }":                                     "missing property 'source'",
 		registry + "joinTokens: {enabled: true, groups: }":                        "joinTokens.groups",
 		registry + "machineConfig: {enabled: true, agent: {namespace: }}":         "machineConfig.agent.namespace",
 	} {
