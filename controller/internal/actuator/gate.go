@@ -16,6 +16,8 @@ const (
 	tendEvery = 250 * time.Millisecond
 	// stallAfter is how long a line may stand still before those in it are told.
 	stallAfter = time.Second
+	// longWait is how long it takes to be told in a line that moves.
+	longWait = time.Minute
 )
 
 // gate keeps a slow actuator from taking up every worker. A Machine that finds
@@ -30,15 +32,16 @@ type gate struct {
 }
 
 type waiter struct {
-	wake func()
+	wake  func()
+	since time.Time
 	// place is nil once it has been woken for its turn.
 	place *list.Element
-	// told is set once it has been woken for a stall.
+	// told is set once it has been woken for a stall, or a long wait.
 	told bool
 }
 
 // enter returns the function that leaves. If that is nil, the caller now stands in
-// line, and is woken for its turn, or once if the line stalls.
+// line, and is woken for its turn, or once if the line stalls or the wait is long.
 func (g *gate) enter(key types.NamespacedName, wake func()) (leave func(), stalled bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -56,7 +59,7 @@ func (g *gate) enter(key types.NamespacedName, wake func()) (leave func(), stall
 		time.AfterFunc(tendEvery, g.tend)
 	}
 	if w == nil {
-		w = &waiter{wake: wake}
+		w = &waiter{wake: wake, since: time.Now()}
 		g.waiters[key], w.place = w, g.line.PushBack(w)
 	} else if w.place == nil { // A newcomer took the place that it was woken for.
 		w.place = g.line.PushFront(w)
@@ -90,8 +93,9 @@ func (g *gate) tend() {
 		return
 	}
 	g.admit(MaxCalls - g.inside)
-	for e := g.line.Front(); e != nil && g.stalled(); e = e.Next() {
-		if w := e.Value.(*waiter); !w.told {
+	stalled, longAgo := g.stalled(), time.Now().Add(-longWait)
+	for e := g.line.Front(); e != nil; e = e.Next() {
+		if w := e.Value.(*waiter); !w.told && (stalled || w.since.Before(longAgo)) {
 			w.told = true
 			w.wake()
 		}

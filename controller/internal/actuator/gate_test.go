@@ -86,3 +86,23 @@ func TestWaitersAreToldOfAStallOnce(t *testing.T) {
 		c.wakes(t, time.Minute)
 	})
 }
+
+func TestWaiterIsToldOfALongWaitInALineThatMoves(t *testing.T) {
+	inCrowd(t, func(t *testing.T, c *crowd) {
+		const ahead = int(longWait/stallAfter) + 2
+		for i := range ahead {
+			c.try(fmt.Sprint("ahead-", i))
+		}
+		c.try("last")
+		leave := c.leaves[0]
+		for i := range ahead {
+			if _, told := c.try("last"); told != (i == ahead-1) {
+				t.Fatalf("after %v, told was %t", time.Duration(i)*stallAfter, told)
+			}
+			leave()
+			leave, _ = c.try(fmt.Sprint("ahead-", i))
+			<-time.After(stallAfter)
+			synctest.Wait()
+		}
+	})
+}
