@@ -36,7 +36,14 @@ func TestBreachesAreCaught(t *testing.T) {
 	c.must(c.Client.Create(t.Context(), liar))
 	c.setStatus(liar, `{"phase":"Provisioned"}`)
 
-	for _, want := range []string{"has more than one instance", slandered + " was remediated while healthy", liar.Name + " was Provisioned before its instance"} {
+	scapegoat := sandbox.Machine(sandbox.Namespace, "baremetal-scapegoat", map[string]string{"kind": "Unserved"})
+	c.must(c.Client.Create(t.Context(), scapegoat))
+	c.setStatus(scapegoat, `{"phase":"Failed","errorMessage":"none"}`)
+
+	for _, want := range []string{
+		"has more than one instance", slandered + " was remediated while healthy",
+		liar.Name + " was Provisioned before its instance", scapegoat.Name + " failed with no true cause: none",
+	} {
 		c.eventually(func() error {
 			if breaches := c.judge.verdict(); !slices.ContainsFunc(breaches, func(breach string) bool { return strings.HasSuffix(breach, want) }) {
 				return fmt.Errorf("%q is not among %q", want, breaches)
