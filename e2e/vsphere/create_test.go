@@ -217,6 +217,18 @@ func TestClonesInFlightAreCapped(t *testing.T) {
 	equal(t, "clones, most at once, logins", []int{stats.ClonesStarted, stats.MostClonesAtOnce, stats.Logins}, []int{9, 3, 1})
 }
 
+func TestAQueuedMachineIsCalledByAnEvent(t *testing.T) {
+	w := newWorld(t, "--max-clones", "1")
+	release := w.vc.HoldClones()
+	first, second := w.machine("first"), w.machine("second")
+	w.want(provisioning, w.create, first)
+	events := w.watch(first)
+	equal(t, "poll_after", w.want(absent, w.create, second).GetPollAfter().AsDuration(), 30*time.Second)
+	release()
+	equal(t, "called", events.await(is(absent)).GetOwner().GetName(), "second")
+	w.want(provisioning, w.create, second)
+}
+
 func TestSetPower(t *testing.T) {
 	w := newWorld(t)
 	m := w.machine("worker")

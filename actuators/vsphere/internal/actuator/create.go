@@ -55,7 +55,7 @@ func (c creation) clone(ctx context.Context) (*actuatorv1.Instance, error) {
 	}
 	backingOff := failed.Kind == vim.Clone && wait > 0
 	if obstacle == nil && !backingOff {
-		if ok, askAgain := c.vcenter.TakeSlot(c.uid); !ok {
+		if ok, askAgain := c.vcenter.TakeSlot(c.GetOwner()); !ok {
 			return queued(askAgain), nil
 		}
 	}

@@ -24,7 +24,7 @@ func (a *Actuator) Watch(ctx context.Context, req *actuatorv1.WatchRequest, stre
 		return sdk.Unauthorized("DifferentVCenter", "%s leads to %s, not to %s", at.Server, scope(session), req.GetScope())
 	}
 	l := lister{scope: scope(session)}
-	return vim.Classify(session.Observe(ctx, func(vms []*vim.VM, tasks []vim.Task) error { return stream.Publish(l.list(vms, tasks)) }))
+	return vim.Classify(session.Observe(ctx, func(now vim.Snapshot) error { return stream.Publish(l.list(now)) }))
 }
 
 // lister reuses the instances that have not changed, which the stream then
@@ -44,17 +44,17 @@ type view struct {
 }
 
 // list leaves percentages out, as they would wake a Machine for nothing.
-func (l *lister) list(vms []*vim.VM, tasks []vim.Task) (instances []*actuatorv1.Instance) {
+func (l *lister) list(now vim.Snapshot) (instances []*actuatorv1.Instance) {
 	running, clones := map[vim.Ref]vim.Kind{}, map[string]vim.Task{}
-	for _, task := range tasks {
+	for _, task := range now.Tasks {
 		if task.Kind == vim.Clone {
 			clones[task.Owner.GetUid()] = task
 		} else if task.Running {
 			running[task.Entity] = task.Kind
 		}
 	}
-	current := make(map[view]*actuatorv1.Instance, len(vms))
-	for _, vm := range byProviderID(vms) {
+	current := make(map[view]*actuatorv1.Instance, len(now.VMs))
+	for _, vm := range byProviderID(now.VMs) {
 		clone, cloned := clones[vm.InstanceUUID]
 		delete(clones, vm.InstanceUUID)
 		v := view{vm, cloned && !vm.On(), running[vm.Ref]}
@@ -73,6 +73,9 @@ func (l *lister) list(vms []*vim.VM, tasks []vim.Task) (instances []*actuatorv1.
 			instance.Scope = l.scope
 			instances = append(instances, instance)
 		}
+	}
+	for _, owner := range now.Called {
+		instances = append(instances, &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT, Owner: owner, Scope: l.scope})
 	}
 	return instances
 }

@@ -3,8 +3,6 @@ package vim
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
@@ -15,8 +13,6 @@ const (
 	// to sweepRest times the length of a listing.
 	sweepPause = 750 * time.Millisecond
 	sweepRest  = 4
-	// publishRest does the same for an observer.
-	publishRest = 20
 	// taskPause separates two reads of the running tasks.
 	taskPause = 200 * time.Millisecond
 	// leastPause separates any two rounds, so that waiting callers share one. After a
@@ -95,36 +91,6 @@ func (s *Session) wake() *round {
 		go s.read(s.first)
 	}
 	return s.first
-}
-
-// Observe calls publish with the VMs and the Machines' latest tasks, and again
-// after each change, until it fails or vCenter can no longer be read.
-func (s *Session) Observe(ctx context.Context, publish func([]*VM, []Task) error) error {
-	keepAwake := time.NewTicker(linger / 2)
-	defer keepAwake.Stop()
-	for {
-		if err := s.ready(ctx); err != nil {
-			return err
-		}
-		s.mu.Lock()
-		vms, tasks, changed, err := slices.Collect(maps.Values(s.vms.byRef)), s.tasks.allLatest(), s.changed, s.err
-		s.mu.Unlock()
-		if err != nil {
-			return err
-		}
-		began := time.Now()
-		if err := publish(vms, tasks); err != nil {
-			return err
-		}
-		// Publishing costs in step with the VMs, so in a large vCenter changes share one.
-		<-time.After(min(publishRest*time.Since(began), sweepPause))
-		select {
-		case <-changed:
-		case <-keepAwake.C:
-		case <-ctx.Done():
-			return nil
-		}
-	}
 }
 
 // read is the reader. Nothing else changes the VMs or the state of a task, so

@@ -1,15 +1,18 @@
 package vim
 
 import (
+	"slices"
 	"testing"
 	"time"
+
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
 func TestSlotsGoInOrderToThoseWhoStillAsk(t *testing.T) {
 	s, now := newSlots(1), time.Now()
 	take := func(vcenter, uid string, want bool) {
 		t.Helper()
-		if got, _ := s.take(vcenter, uid, now); got != want {
+		if got, _ := s.take(vcenter, &actuatorv1.Owner{Uid: uid}, now); got != want {
 			t.Fatalf("%s got a slot: %t", uid, got)
 		}
 	}
@@ -28,4 +31,36 @@ func TestSlotsGoInOrderToThoseWhoStillAsk(t *testing.T) {
 	take("a", "second", false)
 	clear(s.running)
 	take("a", "second", true)
+}
+
+func TestAnObserverCallsMachinesInsteadOfTheirPolling(t *testing.T) {
+	s, now := newSlots(1), time.Now()
+	told := func(uid string, want time.Duration) {
+		t.Helper()
+		if _, wait := s.take("a", &actuatorv1.Owner{Uid: uid}, now); wait != want {
+			t.Fatalf("%s was told to wait %v, want %v", uid, wait, want)
+		}
+	}
+	calls := func(want ...string) {
+		t.Helper()
+		called, _ := s.call("a", now)
+		if !slices.EqualFunc(called, want, func(o *actuatorv1.Owner, uid string) bool { return o.GetUid() == uid }) {
+			t.Fatalf("called %v, want %q", called, want)
+		}
+	}
+	stop := s.observe("a")
+	told("first", 0)
+	told("deaf", backPoll)
+	told("third", backPoll)
+	calls()
+
+	s.leave("a", "first")
+	calls("deaf")
+	told("third", backPoll)
+	now = now.Add(passOver + time.Millisecond)
+	calls("third")
+	told("third", 0)
+
+	stop()
+	told("deaf", frontPoll)
 }
