@@ -918,7 +918,7 @@ type Capacity struct {
 	MemoryMib int64                  `protobuf:"varint,2,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
 	DiskGib   int64                  `protobuf:"varint,3,opt,name=disk_gib,json=diskGib,proto3" json:"disk_gib,omitempty"`
 	Gpus      int32                  `protobuf:"varint,4,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	// The GPUs' resource name, such as "nvidia.com/gpu".
+	// The GPUs' resource name, such as "nvidia.com/gpu". At most 253 bytes.
 	GpuType string `protobuf:"bytes,5,opt,name=gpu_type,json=gpuType,proto3" json:"gpu_type,omitempty"`
 	// As Go and Kubernetes spell it: "amd64", "arm64".
 	Architecture  string `protobuf:"bytes,6,opt,name=architecture,proto3" json:"architecture,omitempty"`

@@ -114,7 +114,8 @@ type ActuatorServiceClient interface {
 	//
 	// Events only wake a Machine, which then calls Create, Get or Delete. So they
 	// need only owner, provider_id and what changed, but the call that follows
-	// must not answer from older data than the event did.
+	// must not answer from older data than the event did. An "absent" event with
+	// only an owner wakes a Machine that has no instance yet.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// Validate checks a providerSpec against the real cloud, and creates nothing.
 	// It fails with the error that Create would give.
@@ -320,7 +321,8 @@ type ActuatorServiceServer interface {
 	//
 	// Events only wake a Machine, which then calls Create, Get or Delete. So they
 	// need only owner, provider_id and what changed, but the call that follows
-	// must not answer from older data than the event did.
+	// must not answer from older data than the event did. An "absent" event with
+	// only an owner wakes a Machine that has no instance yet.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// Validate checks a providerSpec against the real cloud, and creates nothing.
 	// It fails with the error that Create would give.

@@ -203,7 +203,8 @@ type Instance struct {
 	// Required.
 	State InstanceState `protobuf:"varint,1,opt,name=state,proto3,enum=millwright.actuator.v1.InstanceState" json:"state,omitempty"`
 	Power Power         `protobuf:"varint,2,opt,name=power,proto3,enum=millwright.actuator.v1.Power" json:"power,omitempty"`
-	// The cloud's own word for the state, such as "poweredOn" or "pending".
+	// The cloud's own word for the state, such as "poweredOn" or "pending". At
+	// most 253 bytes.
 	CloudState string `protobuf:"bytes,3,opt,name=cloud_state,json=cloudState,proto3" json:"cloud_state,omitempty"`
 	// What is under way. Unset when nothing is.
 	Progress *Progress `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
@@ -216,7 +217,8 @@ type Instance struct {
 	ProviderId string `protobuf:"bytes,6,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
 	// At most 256. The order must be stable: each change is a write.
 	Addresses []*Address `protobuf:"bytes,7,rep,name=addresses,proto3" json:"addresses,omitempty"`
-	// Added to the Machine, and valid as Kubernetes labels. At most 64.
+	// Added to the Machine, and valid as Kubernetes labels. At most 64. One that
+	// the Machine's set selects by is left as it is.
 	Labels map[string]string `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Added to the Machine; at most 64 KiB in all. Keys under "millwright.dev/"
 	// are not the actuator's to set.
@@ -450,9 +452,10 @@ func (x *Progress) GetPercent() uint32 {
 
 // Address is one way to reach an instance.
 type Address struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          AddressType            `protobuf:"varint,1,opt,name=type,proto3,enum=millwright.actuator.v1.AddressType" json:"type,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Type  AddressType            `protobuf:"varint,1,opt,name=type,proto3,enum=millwright.actuator.v1.AddressType" json:"type,omitempty"`
+	// At most 253 bytes.
+	Address       string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
