@@ -87,7 +87,8 @@ PROVIDER ?= vsphere
 MACHINES ?= 1,100,1000
 PODS     ?= 0
 bench-scale: build assets ## Scale a set of PROVIDER to each of MACHINES and back, beside PODS other Pods
-	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./e2e/scale -args -provider "$(PROVIDER)" -machines "$(MACHINES)" -pods "$(PODS)"
+	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./e2e/scale -args -provider "$(PROVIDER)" -machines "$(MACHINES)" -pods "$(PODS)" \
+		-profiles "$(if $(PROFILE),$(CURDIR)/.tools/profiles)"
 
 build: valid-version ## Build static binaries into bin/
 	@echo "Building into bin/; the first time takes a few minutes"

@@ -2,6 +2,7 @@ package scale
 
 import (
 	"flag"
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ var (
 	provider = flag.String("provider", "vsphere", "vsphere, aws, azure or baremetal")
 	machines = flag.String("machines", "1,100,1000", "the sizes to scale to")
 	pods     = flag.Int("pods", 0, "how many Pods that are not ours the cluster has")
+	profiles = flag.String("profiles", "", "a folder for CPU profiles of the way up")
 )
 
 // rest measures a few seconds in which nothing happens, once the set has caught up.
@@ -37,7 +39,9 @@ func BenchmarkScale(b *testing.B) {
 		b.Run(*provider+"/"+strconv.Itoa(n), func(b *testing.B) {
 			r := newRig(b, *provider, n)
 			for b.Loop() {
+				stop := r.profile(*profiles, fmt.Sprint(*provider, "-", n))
 				up := r.measure(func() { r.scale(n) })
+				stop()
 				rest := r.rest(n)
 				down := r.measure(func() { r.scale(0) })
 				for unit, value := range map[string]float64{
