@@ -52,7 +52,7 @@ func (s Site) refs() []Ref {
 }
 
 type catalogMemos struct {
-	inventory memo[inventory]
+	inventory memo[*inventory]
 	templates memo[mo.VirtualMachine]
 	snapshots memo[mo.VirtualMachineSnapshot]
 	backings  memo[types.BaseVirtualDeviceBackingInfo]
@@ -66,7 +66,7 @@ type Catalog struct {
 	s *Session
 	// notBefore is the oldest that a shared read may be.
 	notBefore time.Time
-	inventory inventory
+	inventory *inventory
 }
 
 // Resolve runs lookups against recent shared reads. If they find something
@@ -142,7 +142,7 @@ func (c Catalog) Folder(w *machinev1.Workspace) (Ref, error) {
 		return dc.vmFolder, nil
 	}
 	found := slices.DeleteFunc(c.inventory.search("Folder", w.Folder, dc.ref), func(e *entity) bool {
-		return !slices.Contains(c.inventory.lineage(e.ref), c.inventory[dc.vmFolder])
+		return !slices.Contains(c.inventory.lineage(e.ref), c.inventory.byRef[dc.vmFolder])
 	})
 	folder, err := subject{"workspace.folder", "folder", "Folder"}.only(w.Folder, dc.shown+"/vm", found)
 	if err != nil {
@@ -187,7 +187,7 @@ func (c Catalog) Site(ctx context.Context, spec *machinev1.VSphereMachineProvide
 // Template reads a site's template, or fails with [ErrSiteGone]. The caller must not change it.
 func (c Catalog) Template(ctx context.Context, site Site) (mo.VirtualMachine, error) {
 	for _, ref := range site.refs() {
-		if c.inventory[ref] == nil {
+		if c.inventory.byRef[ref] == nil {
 			return mo.VirtualMachine{}, ErrSiteGone
 		}
 	}
@@ -217,7 +217,7 @@ func (c Catalog) Networks(ctx context.Context, pool Ref, devices []machinev1.Net
 	for i, device := range devices {
 		var found []*entity
 		for _, ref := range cluster.networks {
-			if e := c.inventory[ref]; e != nil && (device.NetworkName == "" || e.named(path.Clean(device.NetworkName))) {
+			if e := c.inventory.byRef[ref]; e != nil && (device.NetworkName == "" || e.named(path.Clean(device.NetworkName))) {
 				found = append(found, e)
 			}
 		}

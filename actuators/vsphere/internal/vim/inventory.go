@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vmware/govmomi/vim25/types"
 )
@@ -15,7 +16,16 @@ var unescape = strings.NewReplacer("%25", "%", "%2f", "/", "%2F", "/", "%5c", `\
 
 // inventory is a vCenter's tree of named objects. Names are matched as text
 // here, because govmomi's finder takes them for patterns.
-type inventory map[Ref]*entity
+type inventory struct {
+	byRef map[Ref]*entity
+	// answers spares each Machine of a set a search through the VMs of all the others.
+	answers sync.Map // query to []*entity
+}
+
+type query struct {
+	kind, text string
+	within     Ref
+}
 
 type entity struct {
 	ref, parent Ref
@@ -29,7 +39,7 @@ type entity struct {
 	unread error
 }
 
-func (s *Session) readInventory(ctx context.Context) (inventory, error) {
+func (s *Session) readInventory(ctx context.Context) (*inventory, error) {
 	contents, err := s.retrieve(ctx,
 		s.reachable(edge{"Folder", "childEntity"}, edge{"Datacenter", "vmFolder"}, edge{"Datacenter", "hostFolder"},
 			edge{"Datacenter", "datastoreFolder"}, edge{"Datacenter", "networkFolder"},
@@ -38,15 +48,15 @@ func (s *Session) readInventory(ctx context.Context) (inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	inv := make(inventory, len(contents))
+	inv := &inventory{byRef: make(map[Ref]*entity, len(contents))}
 	for _, content := range contents {
-		inv[content.Obj] = &entity{
+		inv.byRef[content.Obj] = &entity{
 			ref: content.Obj, parent: property[Ref](content, "parent"), name: property[string](content, "name"),
 			vmFolder: property[Ref](content, "vmFolder"),
 			networks: property[types.ArrayOfManagedObjectReference](content, "network").ManagedObjectReference,
 		}
 		if err := incomplete(content); unsettled(err) {
-			inv[content.Obj].unread = err
+			inv.byRef[content.Obj].unread = err
 		}
 	}
 	inv.setPaths()
@@ -54,9 +64,9 @@ func (s *Session) readInventory(ctx context.Context) (inventory, error) {
 }
 
 // gap returns why a name that matches nothing may yet exist, or nil.
-func (inv inventory) gap() error {
+func (inv *inventory) gap() error {
 	var first *entity // Always the same one, as each new message is a write.
-	for e := range maps.Values(inv) {
+	for e := range maps.Values(inv.byRef) {
 		if e.unread != nil && (first == nil || e.ref.Value < first.ref.Value) {
 			first = e
 		}
@@ -67,8 +77,8 @@ func (inv inventory) gap() error {
 	return first.unread
 }
 
-func (inv inventory) setPaths() {
-	for e := range maps.Values(inv) {
+func (inv *inventory) setPaths() {
+	for e := range maps.Values(inv.byRef) {
 		for _, above := range inv.lineage(e.ref) {
 			e.stored = "/" + above.name + e.stored
 		}
@@ -77,16 +87,16 @@ func (inv inventory) setPaths() {
 }
 
 // lineage lists an object and its ancestors, nearest first, without the root folder.
-func (inv inventory) lineage(ref Ref) (line []*entity) {
+func (inv *inventory) lineage(ref Ref) (line []*entity) {
 	// The bound guards against a loop, which a read during a move could show.
-	for e := inv[ref]; e != nil && len(line) < 64; e = inv[e.parent] {
+	for e := inv.byRef[ref]; e != nil && len(line) < 64; e = inv.byRef[e.parent] {
 		line = append(line, e)
 	}
 	return line
 }
 
 // above returns an object's nearest ancestor of one of the kinds, or nil.
-func (inv inventory) above(ref Ref, kinds ...string) *entity {
+func (inv *inventory) above(ref Ref, kinds ...string) *entity {
 	for _, e := range inv.lineage(ref) {
 		if slices.Contains(kinds, e.ref.Type) {
 			return e
@@ -110,15 +120,24 @@ func (e *entity) named(text string) bool {
 
 // search lists, by path, the objects of a kind that text names. Empty text
 // names them all. Unless it is a whole path, they must be within the object given.
-func (inv inventory) search(kind, text string, within Ref) (found []*entity) {
+func (inv *inventory) search(kind, text string, within Ref) []*entity {
+	found, ok := inv.answers.Load(query{kind, text, within})
+	if !ok {
+		found = inv.scan(kind, text, within)
+		inv.answers.Store(query{kind, text, within}, found)
+	}
+	return slices.Clone(found.([]*entity))
+}
+
+func (inv *inventory) scan(kind, text string, within Ref) (found []*entity) {
 	if text != "" {
 		text = path.Clean(text) // OpenShift's installer writes "cluster//Resources".
 	}
-	for e := range maps.Values(inv) {
+	for e := range maps.Values(inv.byRef) {
 		if e.ref.Type != kind || (text != "" && !e.named(text)) {
 			continue
 		}
-		if path.IsAbs(text) || within == (Ref{}) || slices.Contains(inv.lineage(e.ref), inv[within]) {
+		if path.IsAbs(text) || within == (Ref{}) || slices.Contains(inv.lineage(e.ref), inv.byRef[within]) {
 			found = append(found, e)
 		}
 	}
