@@ -35,14 +35,14 @@ func (s *Session) Observe(ctx context.Context, publish func(Snapshot) error) err
 			return err
 		}
 		s.mu.Lock()
-		now, changed, err := Snapshot{VMs: slices.Collect(maps.Values(s.vms.byRef)), Tasks: s.tasks.allLatest()}, s.changed, s.err
+		vms, tasks, changed, err := slices.Collect(maps.Values(s.vms.byRef)), s.tasks.allLatest(), s.changed, s.err
 		s.mu.Unlock()
 		if err != nil {
 			return err
 		}
-		began, waiting := time.Now(), false
-		now.Called, waiting = s.slots.call(s.ID(), began)
-		if err := publish(now); err != nil {
+		began := time.Now()
+		called, waiting := s.slots.call(s.ID(), began)
+		if err := publish(Snapshot{vms, tasks, called}); err != nil {
 			return err
 		}
 		<-time.After(min(publishRest*time.Since(began), sweepPause))
