@@ -105,6 +105,9 @@ func TestRecoveryCallsAPowerCycleOff(t *testing.T) {
 		m, n := w.running(c, strings.ToLower(reason), owned)
 		w.setReady(n, corev1.ConditionUnknown)
 		await(w, m, isFalse(v1alpha1.ConditionPowerCycled, reason, ""))
+		if c == unable {
+			w.pluginSays("why machine/"+m.Name, 1, "cannot set power", "/cycle machine.openshift.io/remediation-strategy-")
+		}
 		w.setReady(n, corev1.ConditionTrue)
 		await(w, m, cycleOver, linkedTo(n))
 	}

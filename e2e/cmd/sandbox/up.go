@@ -34,6 +34,7 @@ The sandbox is up. In another terminal:
   kubectl get baremetalhosts,machines
   kubectl apply -f '%[3]s/aws.yaml' -f '%[3]s/azure.yaml'
   kubectl apply -f '%[3]s/chrony.yaml'      # a faulty MachineConfig
+  kubectl wait mcp/edge --for condition=RenderDegraded
   kubectl millwright why mcp/edge
 
 To mend chrony.yaml, give its file "filesystem: root" and apply it again. The nodes' disks are in %[3]s/nodes.

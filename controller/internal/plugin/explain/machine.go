@@ -133,6 +133,10 @@ func (e Explainer) creation(m *machinev1.Machine, waiting machinev1.Condition) C
 	case v1alpha1.ReasonPowerCycleTimedOut, v1alpha1.ReasonUnsupported:
 		c.Meaning = "a power cycle cannot bring it back"
 		c.step("Repair the host, or delete the Machine", describe)
+		if check := m.Annotations[v1alpha1.RemediatedByAnnotation]; check != "" && c.Reason == v1alpha1.ReasonUnsupported {
+			c.step("Have its check delete Machines from now on",
+				e.kubectl(m.Namespace, "annotate", ref(cluster.Check, check), v1alpha1.RemediationStrategyAnnotation+"-"))
+		}
 	case v1alpha1.ReasonDuplicateProviderID:
 		c.Meaning = "another Machine has its provider ID"
 		c.step("Delete this copy, which leaves the instance alone", e.on(cluster.Machine, m, "delete"))
