@@ -1,8 +1,8 @@
 package vim
 
 import (
+	"container/list"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,7 +12,10 @@ import (
 const (
 	// With no observer to call it, a Machine near the front asks often, so that slots are not idle.
 	frontPoll = 250 * time.Millisecond
-	backPoll  = 30 * time.Second
+	// With one, it asks only in case its call is lost.
+	calledPoll = 30 * time.Second
+	// horizon is how many full sets of Machines ahead are counted; more make no wait longer.
+	horizon = 10
 	// A Machine that is this late in asking again is passed over, and then dropped.
 	passOver = 2 * time.Second
 	dropOut  = time.Minute
@@ -35,7 +38,8 @@ type runningClones struct {
 }
 
 type queue struct {
-	waiting []waiter
+	line  list.List // of *waiter
+	byUID map[string]*list.Element
 	// starting are the Machines that have a slot, and no task yet.
 	starting  map[string]bool
 	observers int
@@ -46,7 +50,28 @@ type waiter struct {
 	due   time.Time
 }
 
-func (w waiter) passedOver(now time.Time) bool { return now.Sub(w.due) > passOver }
+func (w *waiter) passedOver(now time.Time) bool { return now.Sub(w.due) > passOver }
+
+func (q *queue) remove(uid string) {
+	if e := q.byUID[uid]; e != nil {
+		q.line.Remove(e)
+		delete(q.byUID, uid)
+	}
+}
+
+// ahead counts, up to most, the Machines before one that still ask, and drops those long gone.
+func (q *queue) ahead(uid string, most int, now time.Time) (n int) {
+	own := q.byUID[uid]
+	for e := q.line.Front(); e != own && n < most; {
+		w := e.Value.(*waiter)
+		if e = e.Next(); now.Sub(w.due) > dropOut {
+			q.remove(w.owner.GetUid())
+		} else if !w.passedOver(now) {
+			n++
+		}
+	}
+	return n
+}
 
 func newSlots(limit int) *slots {
 	return &slots{limit: limit, vcenters: map[string]*queue{}, running: map[*Session]runningClones{}}
@@ -65,26 +90,23 @@ func (s *slots) take(vcenter string, owner *actuatorv1.Owner, now time.Time) (bo
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	q, uid := s.queue(vcenter), owner.GetUid()
-	q.waiting = slices.DeleteFunc(q.waiting, func(w waiter) bool { return now.Sub(w.due) > dropOut })
-	place, ahead := 0, 0
-	for ; place < len(q.waiting) && q.waiting[place].owner.GetUid() != uid; place++ {
-		if !q.waiting[place].passedOver(now) {
-			ahead++
-		}
-	}
-	if place == len(q.waiting) {
-		q.waiting = append(q.waiting, waiter{owner: owner})
-	}
+	ahead := q.ahead(uid, horizon*s.limit, now)
 	if ahead < s.free(vcenter) {
-		q.waiting, q.starting[uid] = slices.Delete(q.waiting, place, place+1), true
+		q.remove(uid)
+		q.starting[uid] = true
 		return true, 0
 	}
-	wait := backPoll
+	// Each full set of Machines ahead means one more clone's time to wait. At a
+	// fixed pause, a line would cost the square of its length.
+	sets := time.Duration(ahead / s.limit)
+	wait := max(1, sets) * calledPoll
 	if q.observers == 0 {
-		// Each full set of Machines ahead means one more clone's time to wait.
-		wait = min(max(frontPoll, time.Duration(ahead/s.limit)*time.Second), backPoll)
+		wait = max(frontPoll, sets*time.Second)
 	}
-	q.waiting[place].due = now.Add(wait)
+	if q.byUID[uid] == nil {
+		q.byUID[uid] = q.line.PushBack(&waiter{owner: owner})
+	}
+	q.byUID[uid].Value.(*waiter).due = now.Add(wait)
 	return false, wait
 }
 
@@ -94,8 +116,8 @@ func (s *slots) call(vcenter string, now time.Time) (called []*actuatorv1.Owner,
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	q, free := s.queue(vcenter), s.free(vcenter)
-	for i := range q.waiting {
-		w := &q.waiting[i]
+	for e := q.line.Front(); e != nil; e = e.Next() {
+		w := e.Value.(*waiter)
 		if w.passedOver(now) {
 			continue
 		}
@@ -126,12 +148,12 @@ func (s *slots) leave(vcenter, uid string) {
 	defer s.mu.Unlock()
 	q := s.queue(vcenter)
 	delete(q.starting, uid)
-	q.waiting = slices.DeleteFunc(q.waiting, func(w waiter) bool { return w.owner.GetUid() == uid })
+	q.remove(uid)
 }
 
 func (s *slots) queue(vcenter string) *queue {
 	if s.vcenters[vcenter] == nil {
-		s.vcenters[vcenter] = &queue{starting: map[string]bool{}}
+		s.vcenters[vcenter] = &queue{byUID: map[string]*list.Element{}, starting: map[string]bool{}}
 	}
 	return s.vcenters[vcenter]
 }

@@ -2,6 +2,7 @@ package vim
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -50,17 +51,36 @@ func TestAnObserverCallsMachinesInsteadOfTheirPolling(t *testing.T) {
 	}
 	stop := s.observe("a")
 	told("first", 0)
-	told("deaf", backPoll)
-	told("third", backPoll)
+	told("deaf", calledPoll)
+	told("third", calledPoll)
 	calls()
 
 	s.leave("a", "first")
 	calls("deaf")
-	told("third", backPoll)
+	told("third", calledPoll)
 	now = now.Add(passOver + time.Millisecond)
 	calls("third")
 	told("third", 0)
 
 	stop()
 	told("deaf", frontPoll)
+}
+
+func TestMachinesFurtherBackAskLessOften(t *testing.T) {
+	s, now := newSlots(2), time.Now()
+	defer s.observe("a")()
+	var waits []time.Duration
+	for i := range 40 {
+		if ok, wait := s.take("a", &actuatorv1.Owner{Uid: strconv.Itoa(i)}, now); !ok {
+			waits = append(waits, wait)
+		}
+	}
+	if waits[0] != 30*time.Second || waits[8] != 2*time.Minute || waits[len(waits)-1] != 5*time.Minute {
+		t.Errorf("the line was told to wait %v", waits)
+	}
+
+	s.take("a", &actuatorv1.Owner{Uid: "late"}, now.Add(7*time.Minute))
+	if q := s.queue("a"); q.line.Len() != 1 || len(q.byUID) != 1 {
+		t.Errorf("%d Machines are in line, after all but one stopped asking", q.line.Len())
+	}
 }
