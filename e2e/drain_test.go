@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
 	"testing"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -182,4 +186,39 @@ func TestNodeThatJoinsDuringDeletionIsDrained(t *testing.T) {
 	await(w, create(w, n), func(n *corev1.Node) error { return expect(n.Spec.Unschedulable, "the Node is not cordoned") })
 	change(w, m, func() { m.Spec.LifecycleHooks.PreTerminate = nil })
 	w.gone(n)
+}
+
+func TestDrainsTakeTurnsWhenPodsAreSlowToList(t *testing.T) {
+	const atOnce = 4
+	w := private(t)
+	c := w.cloud()
+	var machines []*machinev1.Machine
+	for i := range atOnce + 1 {
+		m, _ := w.running(c, fmt.Sprint("m", i))
+		machines = append(machines, m)
+	}
+	slow, speedUp := context.WithCancel(w.Context())
+	defer speedUp()
+	var lists atomic.Int32
+	w.Tap.Intercept(func(reply http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if r.URL.Path == "/api/v1/pods" {
+			lists.Add(1)
+			<-slow.Done()
+		}
+		apiServer.ServeHTTP(reply, r)
+	})
+
+	for _, m := range machines[:atOnce] {
+		w.delete(m)
+	}
+	w.eventually(func() error { return equal("the lists under way", lists.Load(), atOnce) })
+	last := machines[atOnce]
+	w.delete(last)
+	await(w, last, isFalse(machinev1.MachineDrained, v1alpha1.ReasonDraining, "waiting for its turn"))
+	w.must(equal("the lists under way", lists.Load(), atOnce))
+
+	speedUp()
+	for _, m := range machines {
+		w.gone(m)
+	}
 }

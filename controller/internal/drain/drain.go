@@ -16,7 +16,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
@@ -37,15 +36,21 @@ type Drainer struct {
 	core corev1client.CoreV1Interface
 	// controlPlane makes "look, then cordon" one step.
 	controlPlane sync.Mutex
-	forUpdate    bool
+	// lists holds a token for each list of pods that is under way.
+	lists     chan struct{}
+	forUpdate bool
 }
 
 // New returns a Drainer.
-func New(core corev1client.CoreV1Interface) *Drainer { return &Drainer{core: core} }
+func New(core corev1client.CoreV1Interface) *Drainer {
+	return &Drainer{core: core, lists: make(chan struct{}, maxLists)}
+}
 
 // ForUpdates returns a Drainer that marks its cordons with v1alpha1.CordonedForUpdateAnnotation.
 func ForUpdates(core corev1client.CoreV1Interface) *Drainer {
-	return &Drainer{core: core, forUpdate: true}
+	d := New(core)
+	d.forUpdate = true
+	return d
 }
 
 // Result is how far a drain has come. The zero Result means that it is done.
@@ -77,17 +82,17 @@ func (d *Drainer) Pass(ctx context.Context, n *corev1.Node) Result {
 	if result := d.cordon(ctx, n); !result.Done() {
 		return result
 	}
-	pods, err := d.core.Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", n.Name).String()})
-	if err != nil {
-		return failed("listing the pods of Node %s: %v", n.Name, err)
+	pods, result := d.podsOn(ctx, n)
+	if !result.Done() {
+		return result
 	}
 
 	unreachable := node.Readiness(n).Status == corev1.ConditionUnknown
 	var leaving []string
 	refused := map[string][]string{} // cause to pods
 	reason := machinev1.MachineDrainError
-	for i := range pods.Items {
-		pod := &pods.Items[i]
+	for i := range pods {
+		pod := &pods[i]
 		if stays(pod) || unreachable && overdue(pod) {
 			continue
 		}
