@@ -98,10 +98,10 @@ func (s *slots) take(vcenter string, owner *actuatorv1.Owner, now time.Time) (bo
 	}
 	// Each full set of Machines ahead means one more clone's time to wait. At a
 	// fixed pause, a line would cost the square of its length.
-	sets := time.Duration(ahead / s.limit)
-	wait := max(1, sets) * calledPoll
+	sets := ahead / s.limit
+	wait := time.Duration(max(1, sets)) * calledPoll
 	if q.observers == 0 {
-		wait = max(frontPoll, sets*time.Second)
+		wait = max(frontPoll, time.Duration(sets)*time.Second)
 	}
 	if q.byUID[uid] == nil {
 		q.byUID[uid] = q.line.PushBack(&waiter{owner: owner})
