@@ -174,6 +174,31 @@ func TestAzureListingsArePaged(t *testing.T) {
 	w.neverFailed(last)
 }
 
+func TestAzureAddressesOutlastALaggingListing(t *testing.T) {
+	for listing, kind := range map[string]corev1.NodeAddressType{"/networkInterfaces": corev1.NodeInternalIP, "/publicIPAddresses": corev1.NodeExternalIP} {
+		t.Run(string(kind), func(t *testing.T) {
+			w := shared(t)
+			account := w.azure()
+			spec := account.ProviderSpec()
+			spec.PublicIP = true
+			listed := func(name string) *machinev1.Machine {
+				m := w.machine(name, spec)
+				await(w, m, inPhase(running))
+				// Only a listing can notice this.
+				w.must(account.Stop(m.Name))
+				await(w, m, func(m *machinev1.Machine) error { return contains(string(m.Status.ProviderStatus.Raw), `"Deallocated"`) })
+				return m
+			}
+			listed("first")
+			defer account.HoldListings(listing)()
+			for _, v := range w.history(listed("late")) {
+				has := slices.ContainsFunc(v.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == kind })
+				w.must(expect(has || len(v.Status.Addresses) == 0, "the addresses were %v", v.Status.Addresses))
+			}
+		})
+	}
+}
+
 func TestAzureCredentials(t *testing.T) {
 	w := shared(t)
 	account := w.azure()

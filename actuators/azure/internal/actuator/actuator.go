@@ -53,7 +53,7 @@ func (a *Actuator) Info() sdk.Info {
 	}
 }
 
-// Get answers from the shared listing if that shows a provisioned VM, and otherwise asks Azure.
+// Get answers from the shared listing if that shows a provisioned VM and its network, and otherwise asks Azure.
 func (a *Actuator) Get(ctx context.Context, req *actuatorv1.GetRequest) (*actuatorv1.Instance, sdk.Error) {
 	m, err := a.open(req.GetMachine())
 	if err != nil {
@@ -63,7 +63,8 @@ func (a *Actuator) Get(ctx context.Context, req *actuatorv1.GetRequest) (*actuat
 	if err != nil {
 		return nil, err
 	}
-	if vm := inventory.VMs[strings.ToLower(m.Name)]; m.owns(vm) && m.state(vm) == provisioned {
+	// The listings of NICs and public IPs can lag behind that of VMs.
+	if vm := inventory.VMs[strings.ToLower(m.Name)]; m.owns(vm) && m.state(vm) == provisioned && vm.NetworkSettled() {
 		return m.describe(vm), nil
 	}
 	vm, err := m.client.VM(ctx, m.Group, m.Name)

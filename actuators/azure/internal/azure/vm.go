@@ -49,6 +49,22 @@ func (vm *VM) status(prefix string) Refusal {
 	return Refusal{}
 }
 
+// NetworkSettled says whether every NIC and public IP was found, with no operation under way.
+func (vm *VM) NetworkSettled() bool {
+	const settled = armnetwork.ProvisioningStateSucceeded
+	for _, nic := range vm.NICs {
+		if ptr.Deref(nic.ProvisioningState, "") != settled {
+			return false
+		}
+	}
+	for _, ip := range vm.IPs {
+		if ptr.Deref(ip.ProvisioningState, "") != settled {
+			return false
+		}
+	}
+	return true
+}
+
 // join looks up NICs and public IPs by their lower-case IDs.
 func (vm *VM) join(nicByID func(string) (*armnetwork.Interface, sdk.Error), ipByID func(string) (*armnetwork.PublicIPAddress, sdk.Error)) sdk.Error {
 	for _, reference := range vm.Properties.NetworkProfile.NetworkInterfaces {
