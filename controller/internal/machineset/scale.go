@@ -134,7 +134,12 @@ func (r *reconciler) create(ctx context.Context, set *machinev1.MachineSet, roll
 }
 
 func (r *reconciler) delete(ctx context.Context, m member) error {
-	err := r.client.Delete(ctx, m.metadata(), client.Preconditions{UID: &m.UID}, client.DisableReadYourWritesConsistency)
+	seen := client.Preconditions{UID: &m.UID}
+	if len(m.Finalizers) == 0 {
+		// The API server overlooks a finalizer that is added while it deletes, and Create follows that write.
+		seen.ResourceVersion = &m.ResourceVersion
+	}
+	err := r.client.Delete(ctx, m.metadata(), seen, client.DisableReadYourWritesConsistency)
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting Machine %s: %w", m.Name, err)
 	}
