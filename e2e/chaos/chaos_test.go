@@ -5,7 +5,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -23,7 +25,8 @@ func TestChaos(t *testing.T) {
 	c := newCluster(t)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("%s\nThe last faults:\n%s\nTo try it again: make soak SEED=%d FAULTS=%d", c.Logs(15), strings.Join(c.history[max(0, len(c.history)-25):], "\n"), chosen, *faults)
+			t.Logf("%s\nThe last faults:\n%s", c.Logs(15), strings.Join(c.history[max(0, len(c.history)-25):], "\n"))
+			t.Logf("Every log and fault is in %s. To try it again: make soak SEED=%d FAULTS=%d", c.keepLogs(), chosen, *faults)
 		}
 	})
 	upheld := func() {
@@ -69,4 +72,13 @@ func TestChaos(t *testing.T) {
 		return err
 	})
 	upheld()
+}
+
+// keepLogs outlives the sandbox, as a leak shows only at the end, long after its cause.
+func (c *cluster) keepLogs() (path string) {
+	file, err := os.CreateTemp("", "millwright-chaos-*.log")
+	c.must(err)
+	_, err = fmt.Fprintf(file, "%s--- faults\n%s\n", c.Logs(math.MaxInt), strings.Join(c.history, "\n"))
+	c.must(errors.Join(err, file.Close()))
+	return file.Name()
 }
