@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,13 +37,23 @@ func TestBreachesAreCaught(t *testing.T) {
 	c.must(c.Client.Create(t.Context(), liar))
 	c.setStatus(liar, `{"phase":"Provisioned"}`)
 
-	scapegoat := sandbox.Machine(sandbox.Namespace, "baremetal-scapegoat", map[string]string{"kind": "Unserved"})
-	c.must(c.Client.Create(t.Context(), scapegoat))
+	// One that was never placed has no finalizer, and in a set it is remediated once it has failed.
+	herd := sandbox.MachineSet(sandbox.Namespace, "baremetal-scapegoat", 1, map[string]string{"kind": "Unserved"})
+	c.must(c.Client.Create(t.Context(), herd))
+	c.eventually(func() error {
+		err := c.Client.List(t.Context(), &members, client.MatchingLabels(herd.Spec.Selector.MatchLabels))
+		if len(members.Items) == 0 {
+			return errors.New("the set has no Machine yet")
+		}
+		return err
+	})
+	scapegoat := &members.Items[0]
 	c.setStatus(scapegoat, `{"phase":"Failed","errorMessage":"none"}`)
 
 	for _, want := range []string{
 		"has more than one instance", slandered + " was remediated while healthy",
 		liar.Name + " was Provisioned before its instance", scapegoat.Name + " failed with no true cause: none",
+		scapegoat.Name + " was remediated while healthy",
 	} {
 		c.eventually(func() error {
 			if breaches := c.judge.verdict(); !slices.ContainsFunc(breaches, func(breach string) bool { return strings.HasSuffix(breach, want) }) {

@@ -87,8 +87,9 @@ func (j *judge) see(key string, value []byte) (err error) {
 	return err
 }
 
-// overhear picks remediations out of the controller's requests. A health check deletes
-// just the version of a Machine that it judged, while a set deletes any version.
+// overhear picks remediations out of the controller's requests. A health check deletes just
+// the version of a Machine that it judged, after a dry run if that has no Node. A set
+// makes no dry run, and names a version only for a Machine that has no finalizer.
 func (j *judge) overhear(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 	if r.Method != http.MethodDelete || path.Base(path.Dir(r.URL.Path)) != "machines" {
 		apiServer.ServeHTTP(w, r)
@@ -100,7 +101,9 @@ func (j *judge) overhear(w http.ResponseWriter, r *http.Request, apiServer http.
 		return
 	}
 	reply := deliver(r, body, apiServer)
-	if reply.Code < http.StatusMultipleChoices && options.Preconditions.ResourceVersion != nil && len(options.DryRun) == 0 {
+	var left metav1.PartialObjectMetadata
+	finalizing := json.Unmarshal(reply.Body.Bytes(), &left) == nil && len(left.Finalizers) > 0
+	if reply.Code < http.StatusMultipleChoices && options.Preconditions.ResourceVersion != nil && (finalizing || len(options.DryRun) > 0) {
 		j.seeRemediation(path.Base(r.URL.Path))
 	}
 	relay(w, reply)
