@@ -186,7 +186,9 @@ func TestAzureAddressesOutlastALaggingListing(t *testing.T) {
 				await(w, m, inPhase(running))
 				// Only a listing can notice this.
 				w.must(account.Stop(m.Name))
-				await(w, m, func(m *machinev1.Machine) error { return contains(string(m.Status.ProviderStatus.Raw), `"Deallocated"`) })
+				await(w, m, func(m *machinev1.Machine) error {
+					return contains(string(m.Status.ProviderStatus.Raw), `"Deallocated"`)
+				})
 				return m
 			}
 			listed("first")
