@@ -112,6 +112,7 @@ func TestRefusedDeletionDoesNotEngageTheBrake(t *testing.T) {
 	w.Tap.Refuse(func(write sandbox.Write) bool { return write.Method == http.MethodDelete })
 	set := create(w, sandbox.MachineSet(w.ns, "set", 1, w.cloud().spec))
 	m := &w.all(1, inPhase(provisioned))[0]
+	await(w, set, unbraked) // A member can be Provisioned before its set has any status.
 	w.check("check", startupTimeout(time.Millisecond))
 	w.event(m, "MachineDeletionFailed", "refused by the tap")
 	w.must(holding(w, set, unbraked)())
