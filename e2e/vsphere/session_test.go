@@ -25,6 +25,8 @@ func TestTheLoginRenewsItself(t *testing.T) {
 		w.want(provisioned, w.get, m)
 		return w.vc.Stats().Logins == 2
 	})
+	// A call is repeated only once, so the new session must outlast the read that needed it.
+	w.sweeps(2, func() { w.want(provisioned, w.get, m) })
 	w.vc.EndSessions()
 	w.provision(w.machine("second"))
 	equal(t, "logins", w.vc.Stats().Logins, 3)
