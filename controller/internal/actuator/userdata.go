@@ -12,7 +12,6 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/condition"
-	"github.com/millwright-dev/millwright/controller/internal/jointoken"
 )
 
 const userDataKey = "userData"
@@ -38,7 +37,7 @@ func (r *Resolver) addUserData(ctx context.Context, t *Target, m *machinev1.Mach
 		name, err = r.storeFor(ctx, m, data)
 	}
 	if err != nil {
-		return Blocker(v1alpha1.ReasonJoinTokenUnavailable, "user data Secret %q asks for %s, but: %s", found.Name, jointoken.Placeholder, condition.Cause(err))
+		return Blocker(v1alpha1.ReasonJoinTokenUnavailable, "user data Secret %q asks for %s, but: %s", found.Name, v1alpha1.JoinTokenPlaceholder, condition.Cause(err))
 	}
 	t.UserData, t.inputs.userData = UserData{data: data}, found.ResourceVersion
 	if t.Info.GetUserDataByReference() {

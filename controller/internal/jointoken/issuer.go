@@ -22,9 +22,6 @@ import (
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 )
 
-// Placeholder is what a token takes the place of, in user data.
-const Placeholder = "${MILLWRIGHT_JOIN_TOKEN}"
-
 const (
 	// lifetime is how long a token outlasts the controller that renews it.
 	lifetime = 24 * time.Hour
@@ -47,7 +44,7 @@ type Issuer struct {
 
 // Expand puts a Machine's token in its user data. It is the same token each time.
 func (i *Issuer) Expand(ctx context.Context, m *machinev1.Machine, userData []byte) ([]byte, error) {
-	if !bytes.Contains(userData, []byte(Placeholder)) {
+	if !bytes.Contains(userData, []byte(v1alpha1.JoinTokenPlaceholder)) {
 		return userData, nil
 	}
 	if i == nil {
@@ -63,7 +60,7 @@ func (i *Issuer) Expand(ctx context.Context, m *machinev1.Machine, userData []by
 			return nil, err
 		}
 		if s.Labels[uidLabel] == string(m.UID) {
-			return bytes.ReplaceAll(userData, []byte(Placeholder), fmt.Appendf(nil, "%s.%s", s.Data[idKey], s.Data[secretKey])), nil
+			return bytes.ReplaceAll(userData, []byte(v1alpha1.JoinTokenPlaceholder), fmt.Appendf(nil, "%s.%s", s.Data[idKey], s.Data[secretKey])), nil
 		}
 	}
 	return nil, errors.New("every token ID that the Machine could have is taken")

@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 )
 
 // Options are the flags.
@@ -27,7 +29,7 @@ type Options struct {
 
 // Bind defines the flags.
 func (o *Options) Bind(flags *flag.FlagSet) {
-	flags.BoolVar(&o.enabled, "join-tokens", false, "replace "+Placeholder+" in user data with a bootstrap token for that Machine alone")
+	flags.BoolVar(&o.enabled, "join-tokens", false, "replace "+v1alpha1.JoinTokenPlaceholder+" in user data with a bootstrap token for that Machine alone")
 	flags.StringVar(&o.groups, "join-token-groups", "system:bootstrappers:kubeadm:default-node-token", "the groups of those tokens, separated by commas")
 }
 
