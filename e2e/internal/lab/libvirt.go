@@ -5,8 +5,12 @@ package lab
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"os/exec"
 	"os/user"
+	"regexp"
+	"syscall"
 	"time"
 )
 
@@ -62,7 +66,7 @@ func StartLibvirt(ctx context.Context) (*Libvirt, error) {
 	if err := errors.Join(makeFolders("/etc/libvirt", PoolFolder), inMemory("/etc/libvirt")); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(WriteFile("/etc/libvirt/qemu.conf", qemuConf), WriteFile("/etc/libvirt/libvirtd.conf", libvirtdConf), l.issueCertificates()); err != nil {
+	if err := errors.Join(WriteFile("/etc/libvirt/qemu.conf", qemuConf), WriteFile("/etc/libvirt/libvirtd.conf", libvirtdConf), l.issueCertificates(), hideFalseKVM()); err != nil {
 		return nil, err
 	}
 	// Debian's libvirtd looks this user up, even to run QEMU as root.
@@ -85,6 +89,19 @@ func StartLibvirt(ctx context.Context) (*Libvirt, error) {
 		}
 	}
 	return l, nil
+}
+
+// hideFalseKVM covers a /dev/kvm that has no hardware behind it, as in some virtual machines.
+// libvirtd would offer it, though it is not made for ordinary guests.
+func hideFalseKVM() error {
+	cpu, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil || regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpu) {
+		return err
+	}
+	if err := syscall.Mount(os.DevNull, "/dev/kvm", "", syscall.MS_BIND, ""); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // Start starts the daemon again after Kill.
