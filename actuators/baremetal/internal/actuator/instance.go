@@ -42,7 +42,7 @@ func describe(h *metal3v1.BareMetalHost) *actuatorv1.Instance {
 		Power:         powerOf(h),
 		CloudState:    string(state),
 		ProviderId:    ref.ProviderID(),
-		Addresses:     addresses(h.Status.HardwareDetails),
+		Addresses:     addresses(h),
 		Annotations:   map[string]string{hostAnnotation: ref.Key()},
 		Scope:         h.Namespace,
 		Irreplaceable: h.Spec.ExternallyProvisioned || state == metal3v1.StateExternallyProvisioned,
@@ -81,10 +81,8 @@ func remarks(h *metal3v1.BareMetalHost) (text string) {
 	return text
 }
 
-func addresses(hardware *metal3v1.HardwareDetails) (list []*actuatorv1.Address) {
-	if hardware == nil {
-		return nil
-	}
+func addresses(h *metal3v1.BareMetalHost) (list []*actuatorv1.Address) {
+	hardware := cmp.Or(h.Status.HardwareDetails, &metal3v1.HardwareDetails{})
 	add := func(kind actuatorv1.AddressType, address string) {
 		if address != "" && !slices.ContainsFunc(list, func(a *actuatorv1.Address) bool { return a.GetType() == kind && a.GetAddress() == address }) {
 			list = append(list, &actuatorv1.Address{Type: kind, Address: address})
@@ -95,6 +93,8 @@ func addresses(hardware *metal3v1.HardwareDetails) (list []*actuatorv1.Address) 
 	}
 	add(actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, hardware.Hostname)
 	add(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, hardware.Hostname)
+	// metal3 gives the installed system this name, whatever the inspection found.
+	add(actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, h.Name)
 	return list
 }
 
