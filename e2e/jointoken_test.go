@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
@@ -26,9 +25,7 @@ import (
 
 // joins checks whether the API server takes a token for that of a joining kubeadm node.
 func (w *world) joins(token string, want bool) func() error {
-	config := rest.AnonymousClientConfig(w.Config)
-	config.BearerToken = token
-	api, err := client.New(config, client.Options{Mapper: w.Client.RESTMapper()})
+	api, err := client.New(w.asToken(token), client.Options{Mapper: w.Client.RESTMapper()})
 	w.must(err)
 	return func() error {
 		review := &authenticationv1.SelfSubjectReview{}

@@ -36,6 +36,9 @@ joinTokens:
   enabled: false
   groups: ["system:bootstrappers:kubeadm:default-node-token"]
 
+# Approves a kubelet's client and serving certificate requests if they match a Machine.
+approveKubeletCertificates: false
+
 # Each key names an Actuator. Add a key, with an image, for anyone else's. An entry takes:
 #
 #   mode                   off, sidecar or deployment

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -67,6 +68,21 @@ func (c *cluster) workload(node string) *corev1.Pod {
 	return p
 }
 
+// certify waits for a Node's serving certificate to be approved.
+func (c *cluster) certify(node string) {
+	c.Helper()
+	c.must(c.AllowCertificateRequests(c.ctx))
+	var csr *certificatesv1.CertificateSigningRequest
+	c.eventually(func() (err error) {
+		csr, err = c.RequestCertificate(c.ctx, c.AsNode(node), node, node)
+		return err
+	})
+	c.eventually(func() error {
+		c.refresh(csr)
+		return expect(len(csr.Status.Conditions) == 1, "the certificate of %s is not approved", node)
+	})
+}
+
 // dayTwo uses the rights that merely making and deleting a Machine does not.
 func dayTwo(c *cluster) {
 	c.create(&corev1.Secret{ObjectMeta: named(c.ns, "join"), StringData: map[string]string{"userData": "join ${MILLWRIGHT_JOIN_TOKEN}"}})
@@ -88,6 +104,7 @@ func dayTwo(c *cluster) {
 	tokens(1)
 	joined := c.running(1)
 	tokens(0)
+	c.certify(joined[0].Status.NodeRef.Name)
 	c.remove(joined)
 
 	set := sandbox.MachineSet(c.ns, "checked", 1, c.VCenter.ProviderSpec())

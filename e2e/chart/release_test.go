@@ -27,7 +27,7 @@ func TestRelease(t *testing.T) {
 		run  func(*cluster)
 	}{
 		{"sidecars", sidecars},
-		{"drain, health check and join token", dayTwo},
+		{"drain, health check, join token and certificate", dayTwo},
 		{"example manifests", exampleManifests},
 		{"deployments", deployments},
 		{"a mix, and an actuator added to it", mix},
@@ -54,6 +54,7 @@ func sidecars(c *cluster) {
 	c.install(`
 machineNamespace: ` + c.ns + `
 joinTokens: {enabled: true}
+approveKubeletCertificates: true
 actuators: {aws: {mode: sidecar}, azure: {mode: sidecar}, baremetal: {mode: sidecar}, vsphere: {mode: sidecar}}`)
 	c.tokensIn("actuator-baremetal", "controller")
 	controller := c.pods["millwright-controller"][0]
@@ -63,7 +64,8 @@ actuators: {aws: {mode: sidecar}, azure: {mode: sidecar}, baremetal: {mode: side
 			c.must(expect(!others && mount.Name != "tls", "%s mounts %s", container.Name, mount.Name))
 		}
 	}
-	c.mayNot(controller, "controller", authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets", Namespace: home})
+	c.mayNot(controller, "controller", authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets", Namespace: home},
+		authorizationv1.ResourceAttributes{Verb: "approve", Group: "certificates.k8s.io", Resource: "signers", Name: "kubernetes.io/kube-apiserver-client"})
 	c.remove(c.oneOnEach("sidecar"))
 }
 
@@ -74,6 +76,7 @@ func deployments(c *cluster) {
 	c.mayNot(c.pods["millwright-controller"][0], "controller",
 		authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets", Namespace: "kube-system"},
 		authorizationv1.ResourceAttributes{Verb: "create", Resource: "secrets", Namespace: home},
+		authorizationv1.ResourceAttributes{Verb: "update", Group: "certificates.k8s.io", Resource: "certificatesigningrequests", Subresource: "approval"},
 		authorizationv1.ResourceAttributes{Verb: "patch", Group: "millwright.dev", Resource: "actuators"},
 		authorizationv1.ResourceAttributes{Verb: "patch", Group: "metal3.io", Resource: "baremetalhosts", Namespace: home})
 	c.mayNot(c.pods["millwright-actuator-baremetal"][0], "actuator-baremetal",

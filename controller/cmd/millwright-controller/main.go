@@ -22,6 +22,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/jointoken"
 	"github.com/millwright-dev/millwright/controller/internal/leak"
 	"github.com/millwright-dev/millwright/controller/internal/machine"
+	"github.com/millwright-dev/millwright/controller/internal/machineapi/csr"
 	"github.com/millwright-dev/millwright/controller/internal/machineset"
 	"github.com/millwright-dev/millwright/controller/internal/manager"
 	"github.com/millwright-dev/millwright/controller/internal/metrics"
@@ -39,6 +40,7 @@ type settings struct {
 	manager      manager.Options
 	identity     actuator.Identity
 	tokens       jointoken.Options
+	approve      bool
 	installation string
 	preflight    time.Duration
 }
@@ -53,6 +55,7 @@ func main() {
 	s.manager.Bind(flags)
 	s.identity.Bind(flags)
 	s.tokens.Bind(flags)
+	flags.BoolVar(&s.approve, "approve-kubelet-certificates", false, "approve a kubelet's client and serving certificate requests if they match a Machine")
 	flags.StringVar(&s.installation, "installation-id", "", "stamped on instances, to tell them from other clusters' (default: the UID of namespace kube-system)")
 	flags.DurationVar(&s.preflight, "preflight-interval", 5*time.Minute, "how often the cloud is asked about a MachineSet's unchanged template")
 	manager.Main(flags, about, s.run)
@@ -97,6 +100,11 @@ func (s *settings) run(ctx context.Context) error {
 	vetted, err := machine.Setup(ctx, mgr, resolver, drain.New(core), leaks)
 	if err != nil {
 		return err
+	}
+	if s.approve {
+		if err := csr.Setup(ctx, mgr, tokens.Has); err != nil {
+			return err
+		}
 	}
 	err = errors.Join(
 		machineset.Setup(mgr), preflight.Setup(mgr, resolver, leaks, s.preflight),

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
@@ -31,7 +32,7 @@ const (
 	nameAnnotation = v1alpha1.AnnotationPrefix + "machine-name"
 
 	// The keys of a bootstrap token's Secret.
-	idKey, secretKey, expirationKey = "token-id", "token-secret", "expiration"
+	idKey, secretKey, expirationKey, groupsKey = "token-id", "token-secret", "expiration", "auth-extra-groups"
 )
 
 // Issuer makes tokens. A nil Issuer is one that the administrator has not allowed.
@@ -66,6 +67,18 @@ func (i *Issuer) Expand(ctx context.Context, m *machinev1.Machine, userData []by
 	return nil, errors.New("every token ID that the Machine could have is taken")
 }
 
+// Has reports whether a Machine has a token.
+func (i *Issuer) Has(ctx context.Context, machine types.UID) (bool, error) {
+	if i == nil {
+		return false, nil
+	}
+	var tokens corev1.SecretList
+	err := i.cache.List(ctx, &tokens, client.MatchingFields{uidLabel: string(machine)})
+	return len(tokens.Items) > 0, err
+}
+
+func ownGroup(m *machinev1.Machine) string { return v1alpha1.JoinTokenGroupPrefix + string(m.UID) }
+
 func id(m *machinev1.Machine, choice int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d", m.UID, choice))
 	digits := new(big.Int).SetBytes(sum[:]).Text(36)
@@ -88,7 +101,7 @@ func (i *Issuer) claim(ctx context.Context, m *machinev1.Machine, id string) (*c
 		StringData: map[string]string{
 			idKey: id, secretKey: strings.ToLower(rand.Text()[:16]), expirationKey: expiration(),
 			"description":                    fmt.Sprintf("Joins the Node of Machine %s/%s", m.Namespace, m.Name),
-			"auth-extra-groups":              i.groups,
+			groupsKey:                        i.groups + "," + ownGroup(m),
 			"usage-bootstrap-authentication": "true",
 			"usage-bootstrap-signing":        "true", // For kubeadm's discovery by token.
 		},

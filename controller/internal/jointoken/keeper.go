@@ -2,6 +2,7 @@ package jointoken
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -39,6 +40,11 @@ func (k *keeper) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	}
 	if string(m.UID) != s.Labels[uidLabel] || m.Status.NodeRef != nil || m.DeletionTimestamp != nil || ptr.Deref(m.Status.Phase, "") == machinev1.PhaseFailed {
 		return ctrl.Result{}, client.IgnoreNotFound(k.api.Delete(ctx, s, client.Preconditions{UID: &s.UID}))
+	}
+	// A token from an earlier release lacks the group.
+	if groups := string(s.Data[groupsKey]); !strings.Contains(groups, ownGroup(m)) {
+		s.StringData = map[string]string{groupsKey: strings.TrimPrefix(groups+","+ownGroup(m), ",")}
+		return ctrl.Result{}, client.IgnoreNotFound(k.api.Update(ctx, s))
 	}
 	expires, _ := time.Parse(time.RFC3339, string(s.Data[expirationKey])) // One that cannot be read is due.
 	if left := time.Until(expires.Add(time.Hour - lifetime)); left > 0 {

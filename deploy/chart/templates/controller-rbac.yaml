@@ -11,6 +11,14 @@ rules:
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 - {apiGroups: [""], resources: [nodes], verbs: [delete]}
 {{ include "millwright.drainRules" $ }}
+{{- if .Values.approveKubeletCertificates }}
+- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
+- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [update]}
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  resourceNames: [kubernetes.io/kube-apiserver-client-kubelet, kubernetes.io/kubelet-serving]
+  verbs: [approve]
+{{- end }}
 
 {{- include "millwright.role" (list $ $name (include "millwright.machineNamespace" $) $name $home) }}
 rules:

@@ -22,6 +22,9 @@ spec:
         - --join-tokens
         - --join-token-groups={{ required "joinTokens.groups must not be blank" .Values.joinTokens.groups | join "," }}
         {{- end }}
+        {{- if .Values.approveKubeletCertificates }}
+        - --approve-kubelet-certificates
+        {{- end }}
         {{- range .Values.controller.args }}
         - {{ quote . }}
         {{- end }}
