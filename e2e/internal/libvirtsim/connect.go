@@ -1,0 +1,87 @@
+package libvirtsim
+
+import (
+	"fmt"
+
+	"github.com/digitalocean/go-libvirt"
+)
+
+const (
+	hostCPUs, hostMemoryKiB = 64, 256 << 20
+	// maxVCPUs is the limit of QEMU's machine type "pc".
+	maxVCPUs = 255
+)
+
+func (*call) authList(none) (libvirt.AuthListRet, *libvirt.Error) {
+	return libvirt.AuthListRet{Types: []libvirt.AuthType{0}}, nil
+}
+
+// connectOpenArgs is not go-libvirt's type, since that sends 1<<24 to say that there is a URI.
+type connectOpenArgs struct {
+	HasURI uint32
+	URI    string
+}
+
+func (c *call) connectOpen(args connectOpenArgs) *libvirt.Error {
+	switch uri := args.URI; {
+	case c.opened:
+		return refuse(libvirt.ErrInternalError, "connection already open")
+	case uri != "" && uri != string(libvirt.QEMUSystem):
+		return refuse(libvirt.ErrNoConnect, "no connection driver available for %s", uri)
+	}
+	c.opened = true
+	return nil
+}
+
+func (*call) connectClose(none) *libvirt.Error { return nil }
+
+func (*call) connectGetVersion(none) (libvirt.ConnectGetVersionRet, *libvirt.Error) {
+	return libvirt.ConnectGetVersionRet{HvVer: 7_002_000}, nil
+}
+
+func (*call) connectGetLibVersion(none) (libvirt.ConnectGetLibVersionRet, *libvirt.Error) {
+	return libvirt.ConnectGetLibVersionRet{LibVer: 9_000_000}, nil
+}
+
+func (*call) connectSupportsFeature(args libvirt.ConnectSupportsFeatureArgs) (libvirt.ConnectSupportsFeatureRet, *libvirt.Error) {
+	const networkUpdateHasCorrectOrder = 16
+	return libvirt.ConnectSupportsFeatureRet{Supported: flag(args.Feature == networkUpdateHasCorrectOrder)}, nil
+}
+
+func (*call) nodeGetInfo(none) (libvirt.NodeGetInfoRet, *libvirt.Error) {
+	return libvirt.NodeGetInfoRet{
+		Model: [32]int8{'x', '8', '6', '_', '6', '4'}, Memory: hostMemoryKiB, Cpus: hostCPUs, Mhz: 2000, Nodes: 1, Sockets: 1, Cores: hostCPUs, Threads: 1,
+	}, nil
+}
+
+const capabilities = `<capabilities>
+  <host><uuid>%s</uuid><cpu><arch>x86_64</arch></cpu></host>
+  <guest><os_type>hvm</os_type><arch name='i686'>%[2]s</arch></guest>
+  <guest><os_type>hvm</os_type><arch name='x86_64'>%[2]s</arch></guest>
+</capabilities>`
+
+func (c *call) connectGetCapabilities(none) (libvirt.ConnectGetCapabilitiesRet, *libvirt.Error) {
+	arch := `<machine maxCpus='255'>pc-i440fx-7.2</machine><machine canonical='pc-i440fx-7.2' maxCpus='255'>pc</machine>` +
+		`<machine maxCpus='288'>pc-q35-7.2</machine><machine canonical='pc-q35-7.2' maxCpus='288'>q35</machine><domain type='qemu'/>`
+	if c.options.KVM {
+		arch += `<domain type='kvm'/>`
+	}
+	return libvirt.ConnectGetCapabilitiesRet{Capabilities: fmt.Sprintf(capabilities, c.uuid, arch)}, nil
+}
+
+func (c *call) registerEvents(args libvirt.ConnectDomainEventCallbackRegisterAnyArgs) (ret libvirt.ConnectDomainEventCallbackRegisterAnyRet, _ *libvirt.Error) {
+	if args.EventID != int32(libvirt.DomainEventIDLifecycle) || len(args.Dom) > 0 {
+		return ret, refuse(libvirt.ErrNoSupport, "the stand-in has only the lifecycle events of all domains")
+	}
+	c.lastID++
+	c.callbacks[c.lastID], ret.CallbackID = true, c.lastID
+	return ret, nil
+}
+
+func (c *call) deregisterEvents(args libvirt.ConnectDomainEventCallbackDeregisterAnyArgs) *libvirt.Error {
+	if !c.callbacks[args.CallbackID] {
+		return refuse(libvirt.ErrInternalError, "domain event callback %d not registered", args.CallbackID)
+	}
+	delete(c.callbacks, args.CallbackID)
+	return nil
+}

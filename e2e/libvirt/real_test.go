@@ -1,0 +1,43 @@
+//go:build vm
+
+package libvirt
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/millwright-dev/millwright/e2e/internal/lab"
+)
+
+// shared is the lab's one daemon. Tests keep apart by their names.
+var shared *daemon
+
+func TestMain(m *testing.M) {
+	lab.Main(m, func(ctx context.Context) error {
+		libvirtd, err := lab.StartLibvirt(ctx)
+		if err != nil {
+			return err
+		}
+		sshd, err := lab.StartSSH(ctx)
+		if err != nil {
+			return err
+		}
+		shared = &daemon{
+			socket: lab.Socket, tlsAddress: lab.TLSAddress, sshAddress: lab.SSHAddress,
+			tlsSecret: secret{"cacert.pem": libvirtd.CA, "clientcert.pem": libvirtd.ClientCert, "clientkey.pem": libvirtd.ClientKey},
+			sshSecret: secret{"ssh-privatekey": sshd.PrivateKey, "known_hosts": sshd.KnownHosts},
+			copyFile: func(pool, name string) error {
+				return os.WriteFile(filepath.Join(poolsFolder, pool, name), make([]byte, mib), 0o600)
+			},
+			restart: func() error {
+				libvirtd.Kill()
+				return libvirtd.Start(ctx)
+			},
+		}
+		return nil
+	})
+}
+
+func newDaemon(*testing.T) *daemon { return shared }
