@@ -30,6 +30,7 @@ type pointer struct {
 
 	secret      *corev1.Secret
 	url, bearer string
+	header      http.Header
 	client      *http.Client
 }
 
@@ -37,11 +38,21 @@ func (f *fleet) pointer() pointer {
 	f.Helper()
 	s := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace, Name: f.pool.Name + "-user-data-managed"}}
 	await(f.world, s)
-	config := f.parseIgnition(s.Data["userData"]).Ignition
+	p := f.pointerIn(s.Data["userData"])
+	p.secret = s
+	return p
+}
+
+// pointerIn reads user data as Ignition would.
+func (w *world) pointerIn(userData []byte) pointer {
+	w.Helper()
+	config := w.parseIgnition(userData).Ignition
+	header, err := config.Config.Merge[0].HTTPHeaders.Parse()
+	w.must(err)
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(f.decode(config.Security.TLS.CertificateAuthorities[0]))
+	roots.AppendCertsFromPEM(w.decode(config.Security.TLS.CertificateAuthorities[0]))
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	return pointer{f.world, s, *config.Config.Merge[0].Source, *config.Config.Merge[0].HTTPHeaders[0].Value, &http.Client{Transport: transport}}
+	return pointer{w, nil, *config.Config.Merge[0].Source, header.Get("Authorization"), header, &http.Client{Transport: transport}}
 }
 
 func (w *world) parseIgnition(raw []byte) types.Config {
@@ -62,6 +73,7 @@ func (p pointer) fetch(bearer, version string) (status int, body string) {
 	p.Helper()
 	req, err := http.NewRequestWithContext(p.Context(), http.MethodGet, p.url, nil)
 	p.must(err)
+	req.Header = p.header.Clone()
 	req.Header.Set("Authorization", bearer)
 	req.Header.Set("Accept", "application/vnd.coreos.ignition+json;version="+version+", */*;q=0.1")
 	resp, err := p.client.Do(req)

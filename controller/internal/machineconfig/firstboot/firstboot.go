@@ -11,9 +11,15 @@ import (
 	"net/url"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/millwright-dev/millwright/controller/internal/enqueue"
 	"github.com/millwright-dev/millwright/controller/internal/secret"
 )
 
@@ -55,19 +61,29 @@ func (o *Options) Setup(ctx context.Context, mgr ctrl.Manager, namespace string)
 	if err != nil {
 		return err
 	}
+	events := mgr.GetEventRecorder("millwright.dev/config")
 	// Every replica serves, as the Service does not know which one leads.
-	s := &server{cache: mgr.GetCache(), secrets: secrets, namespace: namespace}
+	s := &server{cache: mgr.GetCache(), secrets: secrets, events: events, namespace: namespace}
 	if err := mgr.Add(s.runnable(listener, certificate)); err != nil {
 		return err
 	}
 	return ctrl.NewControllerManagedBy(mgr).Named("userdata").
-		For(&mcfgv1.MachineConfigPool{}).
+		For(&mcfgv1.MachineConfigPool{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, servingChanged))).
+		Watches(&mcfgv1.MachineConfig{}, enqueue.After(0, func(ctx context.Context, _ client.Object) []types.NamespacedName {
+			return enqueue.All(ctx, mgr.GetCache(), &mcfgv1.MachineConfigPoolList{})
+		})).
 		Watches(secret.Metadata(), handler.EnqueueRequestsFromMapFunc(poolOfSecret)).
 		Complete(&userData{
-			client: mgr.GetClient(), secrets: secrets, events: mgr.GetEventRecorder("millwright.dev/config"),
+			client: mgr.GetClient(), cache: mgr.GetCache(), secrets: secrets, events: events,
 			namespace: namespace, address: address, ca: ca.certificatePEM,
 		})
 }
+
+// servingChanged passes the changes of a pool's status that bear on its user data.
+var servingChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*mcfgv1.MachineConfigPool), e.ObjectNew.(*mcfgv1.MachineConfigPool)
+	return before.UID != after.UID || proven(before) != proven(after) || (before.Status.MachineCount > 0) != (after.Status.MachineCount > 0)
+}}
 
 func (o *Options) address(listening net.Addr) (*url.URL, error) {
 	if o.url == "" {

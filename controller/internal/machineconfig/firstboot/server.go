@@ -1,8 +1,6 @@
 package firstboot
 
 import (
-	"cmp"
-	"context"
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
@@ -14,15 +12,19 @@ import (
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/millwright-dev/millwright/controller/internal/condition"
 	"github.com/millwright-dev/millwright/controller/internal/secret"
 )
 
 type server struct {
 	cache     client.Reader
 	secrets   *secret.Reader
+	events    events.EventRecorder
 	namespace string
 }
 
@@ -58,19 +60,40 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request) {
 		fail(http.StatusUnauthorized, errors.New("this needs the token of the pool's user data"))
 		return
 	}
-	rendered, err := s.rendered(r.Context(), pool)
+	p := &mcfgv1.MachineConfigPool{}
+	if err := s.cache.Get(r.Context(), client.ObjectKey{Name: pool}, p); err != nil {
+		fail(http.StatusServiceUnavailable, err)
+		return
+	}
+	// Ignition shows only the status, so a cause that needs a person goes on the pool too.
+	refuse := func(status int, err error) {
+		s.events.Eventf(p, nil, corev1.EventTypeWarning, "FirstBootRefused", "Serve", "%s", condition.Clip(err.Error(), condition.MaxEventNote))
+		fail(status, err)
+	}
+	joinToken, err := joinTokenOf(r.Header)
 	if err != nil {
+		refuse(http.StatusBadRequest, err)
+		return
+	}
+	rendered, err := choose(r.Context(), s.cache, p, joinToken != "")
+	if errors.Is(err, errNoJoinToken) {
+		refuse(http.StatusBadRequest, err)
+		return
+	} else if err != nil {
 		fail(http.StatusServiceUnavailable, err)
 		return
 	}
 	config, err := bootConfig(rendered)
+	if err == nil {
+		err = fillJoinToken(&config, rendered, joinToken)
+	}
 	if err != nil {
-		fail(http.StatusInternalServerError, err)
+		refuse(http.StatusInternalServerError, err)
 		return
 	}
 	body, err := encode(config, strings.Join(r.Header.Values("Accept"), ","))
 	if err != nil {
-		fail(http.StatusBadRequest, err)
+		refuse(http.StatusBadRequest, err)
 		return
 	}
 	slog.Info("served a first-boot config", "config", rendered.Name, "to", r.RemoteAddr)
@@ -86,22 +109,4 @@ func (s *server) authorized(r *http.Request, pool string) (bool, error) {
 	}
 	token, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	return bearer && token != "" && subtle.ConstantTimeCompare([]byte(token), userData.Data[tokenKey]) == 1, nil
-}
-
-// rendered returns the pool's target once some node has shown that it works, and
-// until then the config before it.
-func (s *server) rendered(ctx context.Context, name string) (*mcfgv1.MachineConfig, error) {
-	pool := &mcfgv1.MachineConfigPool{}
-	if err := s.cache.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
-		return nil, err
-	}
-	target, proven := pool.Spec.Configuration.Name, pool.Status.Configuration.Name
-	if pool.Status.ReadyMachineCount > 0 && pool.Status.ObservedGeneration == pool.Generation {
-		proven = target
-	}
-	if cmp.Or(proven, target) == "" {
-		return nil, fmt.Errorf("pool %s has no rendered config yet", name)
-	}
-	mc := &mcfgv1.MachineConfig{}
-	return mc, s.cache.Get(ctx, client.ObjectKey{Name: cmp.Or(proven, target)}, mc)
 }

@@ -32,6 +32,7 @@ const (
 // userData keeps each pool's Secret, which is also the only record of its token.
 type userData struct {
 	client    client.Client
+	cache     client.Reader
 	secrets   *secret.Reader
 	events    events.EventRecorder
 	namespace string
@@ -64,8 +65,16 @@ func (u *userData) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		return ctrl.Result{}, nil
 	}
 
+	// Until there is a config, it is not known whether its Machines need join tokens, so they must wait.
+	if p.Spec.Configuration.Name == "" {
+		return ctrl.Result{}, nil
+	}
+	withJoinToken, err := mayNeedJoinToken(ctx, u.cache, p)
+	if err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err) // The config's arrival brings another pass.
+	}
 	token := cmp.Or(string(got.Data[tokenKey]), rand.Text())
-	pointer, err := u.pointer(p.Name, token)
+	pointer, err := u.pointer(p.Name, token, withJoinToken)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -82,12 +91,16 @@ func (u *userData) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 }
 
 // pointer is an Ignition config that fetches the real one.
-func (u *userData) pointer(pool, token string) ([]byte, error) {
+func (u *userData) pointer(pool, token string, withJoinToken bool) ([]byte, error) {
+	headers := types.HTTPHeaders{{Name: "Authorization", Value: new("Bearer " + token)}}
+	if withJoinToken {
+		headers = append(headers, types.HTTPHeader{Name: joinTokenHeader, Value: new(placeholder)})
+	}
 	return json.Marshal(types.Config{Ignition: types.Ignition{
 		Version: types.MaxVersion.String(),
 		Config: types.IgnitionConfig{Merge: []types.Resource{{
 			Source:      new(u.address.JoinPath("config", pool).String()),
-			HTTPHeaders: types.HTTPHeaders{{Name: "Authorization", Value: new("Bearer " + token)}},
+			HTTPHeaders: headers,
 		}}},
 		Security: types.Security{TLS: types.TLS{CertificateAuthorities: []types.Resource{{Source: dataURL(u.ca)}}}},
 	}})

@@ -71,18 +71,28 @@ func (p *pass) sources() (sources []*mcfgv1.MachineConfig, _ finding) {
 	if err != nil {
 		return nil, finding{v1alpha1.ReasonInvalidSpec, "spec.machineConfigSelector is not valid: " + err.Error()}
 	}
-	for i := range p.configs {
-		mc := &p.configs[i]
-		if _, rendered := render.PoolOf(mc.Name); !rendered && mc.DeletionTimestamp == nil && selector.Matches(labels.Set(mc.Labels)) {
-			sources = append(sources, mc)
-		}
-	}
+	sources = Sources(p.pool, p.configs)
 	// A mistyped selector must not strip every node. Deleting the last source is meant to.
 	stillThere := func(ref corev1.ObjectReference) bool { return p.config(ref.Name) != nil }
 	if len(sources) == 0 && (p.target() == "" || slices.ContainsFunc(p.pool.Spec.Configuration.Source, stillThere)) {
 		return nil, finding{v1alpha1.ReasonNothingSelected, fmt.Sprintf("spec.machineConfigSelector (%s) selects no MachineConfig", cmp.Or(selector.String(), "empty"))}
 	}
 	return sources, finding{}
+}
+
+// Sources returns the configs that a pool selects: none, if its selector is not valid.
+func Sources(pool *mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) (sources []*mcfgv1.MachineConfig) {
+	selector, err := selectorOf(pool.Spec.MachineConfigSelector)
+	if err != nil {
+		return nil
+	}
+	for i := range configs {
+		mc := &configs[i]
+		if _, rendered := render.PoolOf(mc.Name); !rendered && mc.DeletionTimestamp == nil && selector.Matches(labels.Set(mc.Labels)) {
+			sources = append(sources, mc)
+		}
+	}
+	return sources
 }
 
 func (p *pass) attempt(sources []*mcfgv1.MachineConfig) *attempt {
