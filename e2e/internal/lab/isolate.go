@@ -12,13 +12,13 @@ import (
 
 // isolate covers every folder that a daemon writes to, so that the machine's own stay as they are.
 func isolate() error {
-	for _, step := range []func() error{
+	return InOrder(
 		func() error { return mount("proc", "/proc", "") },
 		// A new sysfs shows this namespace's links, and none of the machine's cgroups.
 		func() error {
 			return errors.Join(syscall.Unmount("/sys", syscall.MNT_DETACH), mount("sysfs", "/sys", ""))
 		},
-		func() error { return inMemory("/run", "/var/lib", "/var/log", "/var/cache") },
+		func() error { return Empty("/run", "/var/lib", "/var/log", "/var/cache") },
 		func() error { return makeFolders(Dir+"/etc", Dir+"/work", Dir+"/tmp", Dir+"/home") },
 		func() error {
 			return mount("overlay", "/etc", "lowerdir=/etc,upperdir="+Dir+"/etc,workdir="+Dir+"/work")
@@ -28,12 +28,7 @@ func isolate() error {
 		func() error { return syscall.Sethostname([]byte("lab")) },
 		func() error { return errors.Join(os.Setenv("TMPDIR", Dir+"/tmp"), os.Setenv("HOME", Dir+"/home")) },
 		func() error { return Do(context.Background(), "ip", "link", "set", "lo", "up") },
-	} {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
+	)
 }
 
 func mount(kind, at, options string) error {
@@ -43,9 +38,10 @@ func mount(kind, at, options string) error {
 	return nil
 }
 
-func inMemory(folders ...string) (err error) {
+// Empty covers each folder with an empty one, in memory.
+func Empty(folders ...string) (err error) {
 	for _, folder := range folders {
-		err = errors.Join(err, mount("tmpfs", folder, "mode=755"))
+		err = errors.Join(err, makeFolders(folder), mount("tmpfs", folder, "mode=755"))
 	}
 	return err
 }

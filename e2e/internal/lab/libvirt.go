@@ -62,8 +62,8 @@ type Libvirt struct {
 // StartLibvirt starts libvirtd, with Pool and Network active.
 func StartLibvirt(ctx context.Context) (*Libvirt, error) {
 	l := &Libvirt{}
-	// Its settings start from the machine's, so they must not hold the machine's domains.
-	if err := errors.Join(makeFolders("/etc/libvirt", PoolFolder), inMemory("/etc/libvirt")); err != nil {
+	// The machine may have domains of its own.
+	if err := Empty("/etc/libvirt", PoolFolder); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(WriteFile("/etc/libvirt/qemu.conf", qemuConf), WriteFile("/etc/libvirt/libvirtd.conf", libvirtdConf), l.issueCertificates(), hideFalseKVM()); err != nil {

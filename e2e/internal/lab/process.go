@@ -46,6 +46,16 @@ func Start(name string, env []string, command ...string) (*exec.Cmd, error) {
 	return cmd, cmd.Start()
 }
 
+// InOrder takes each step until one fails.
+func InOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Await asks until holds succeeds. It asks seldom, to leave the processor to the guests.
 func Await(ctx context.Context, patience time.Duration, holds func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
