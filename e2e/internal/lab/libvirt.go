@@ -98,10 +98,13 @@ func hideFalseKVM() error {
 	if err != nil || regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpu) {
 		return err
 	}
-	if err := syscall.Mount(os.DevNull, "/dev/kvm", "", syscall.MS_BIND, ""); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if _, err := os.Stat("/dev/kvm"); errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	// While it can be written to, libvirtd probes QEMU again for each definition, which takes seconds.
+	const cover = Dir + "/no-kvm"
+	return errors.Join(WriteFile(cover, ""), syscall.Mount(cover, "/dev/kvm", "", syscall.MS_BIND, ""),
+		syscall.Mount("", "/dev/kvm", "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY, ""))
 }
 
 // Start starts the daemon again after Kill.
