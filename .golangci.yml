@@ -36,6 +36,7 @@ linters:
             - github.com/millwright-dev/millwright/actuators/sdk
             - github.com/millwright-dev/millwright/gen
             - github.com/prometheus/client_golang
+            - golang.org/x/text
             - google.golang.org/grpc
             - google.golang.org/protobuf
         controller:
@@ -46,6 +47,8 @@ linters:
             - {pkg: github.com/aws, desc: the controller knows no cloud}
             - {pkg: github.com/Azure, desc: the controller knows no cloud}
             - {pkg: github.com/metal3-io, desc: the controller knows no cloud}
+            - {pkg: github.com/digitalocean/go-libvirt, desc: the controller knows no cloud}
+            - {pkg: libvirt.org, desc: the controller knows no cloud}
         actuators:
           # Go's rule for internal packages keeps one actuator out of another.
           files: ["**/actuators/**"]

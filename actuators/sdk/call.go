@@ -63,7 +63,7 @@ func run(ctx context.Context, method string, log *slog.Logger, hidden secrets, h
 	ctx = context.WithValue(ctx, callKey{}, c)
 	start := time.Now()
 
-	err := recovering(ctx, handler)
+	err := Recover(ctx, handler)
 	countServed(method, err)
 	if err == nil {
 		c.log.DebugContext(ctx, "call succeeded", "took", time.Since(start))
@@ -80,7 +80,16 @@ func run(ctx context.Context, method string, log *slog.Logger, hidden secrets, h
 	return toStatus(detail)
 }
 
-func recovering(ctx context.Context, handler func(context.Context) Error) (err Error) {
+// Go runs work in a goroutine, and sends its outcome. A panic there would end
+// the process, so it becomes an error, as it does in a call's own goroutine.
+func Go(ctx context.Context, work func(context.Context) Error) <-chan Error {
+	outcome := make(chan Error, 1)
+	go func() { outcome <- Recover(ctx, work) }()
+	return outcome
+}
+
+// Recover runs a handler, and turns its panic into a log line and a TRANSIENT error.
+func Recover(ctx context.Context, handler func(context.Context) Error) (err Error) {
 	defer func() {
 		if p := recover(); p != nil {
 			Logger(ctx).ErrorContext(ctx, "handler panicked", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))

@@ -54,6 +54,17 @@ func Unauthorized(reason, format string, args ...any) Error {
 	return newError(actuatorv1.ErrorCode_ERROR_CODE_UNAUTHORIZED, reason, format, args...)
 }
 
+// NotFatal turns INVALID_CONFIG into TRANSIENT, for when an instance may exist
+// already. Any other error, and nil, is returned as it is.
+func NotFatal(err Error) Error {
+	if err == nil || err.Code() != actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG {
+		return err
+	}
+	d := err.detail()
+	d.Code = actuatorv1.ErrorCode_ERROR_CODE_TRANSIENT
+	return codedError{d}
+}
+
 type codedError struct{ wire *actuatorv1.ActuatorError }
 
 func newError(code actuatorv1.ErrorCode, reason, format string, args ...any) Error {

@@ -15,7 +15,7 @@ import (
 
 // A Secret also holds regions, account IDs and user names. Messages need those,
 // so only the values of keys like these are blanked out.
-var secretKey = regexp.MustCompile(`(?i)(pass|secret|token|key|credential)[^.]*$|\.key$`)
+var secretKey = regexp.MustCompile(`(?i)(pass|secret|token|key|credential)[^.]*$|\.key$|key\.pem$`)
 
 // joinToken is a Kubernetes bootstrap token, which a cloud might quote with one line of user data.
 var joinToken = regexp.MustCompile(`[a-z0-9]{6}\.[a-z0-9]{16}`)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/millwright-dev/millwright/actuators/aws/internal/cloud"
-	"github.com/millwright-dev/millwright/actuators/internal/scope"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/scope"
 )
 
 const (

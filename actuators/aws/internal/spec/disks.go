@@ -8,8 +8,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 func takesIOPS(volumeType string) bool {
@@ -19,16 +19,16 @@ func takesIOPS(volumeType string) bool {
 func (s *Spec) checkDisks(ctx context.Context) sdk.Error {
 	hasRoot := false
 	for n, disk := range s.BlockDevices {
-		field := fmt.Sprintf("blockDevices[%d]", n)
+		path := fmt.Sprintf("blockDevices[%d]", n)
 		if disk.EBS == nil {
-			sdk.Warn(ctx, "%s is ignored, as it has no ebs", field)
+			sdk.Warn(ctx, "%s is ignored, as it has no ebs", path)
 			continue
 		}
 		ebs := disk.EBS
 		volumeType, throughput := orZero(ebs.VolumeType), orZero(ebs.ThroughputMib)
 		warnIf := func(ignored bool, name string) {
 			if ignored {
-				sdk.Warn(ctx, "%s.%s is ignored", field, name)
+				sdk.Warn(ctx, "%s.%s is ignored", path, name)
 			}
 		}
 		warnIf(disk.NoDevice != nil, "noDevice")
@@ -40,13 +40,13 @@ func (s *Spec) checkDisks(ctx context.Context) sdk.Error {
 
 		isRoot := orZero(disk.DeviceName) == ""
 		if isRoot && hasRoot {
-			return fields.Invalid(field+".deviceName", "is required: only the root device may have none")
+			return field.Invalid(path+".deviceName", "is required: only the root device may have none")
 		}
 		hasRoot = hasRoot || isRoot
 		if volumeType == "gp3" && throughput != 0 && (throughput < 125 || throughput > 2000) {
-			return fields.Invalid(field+".ebs.throughputMib", "must be 125 to 2000, not %d", throughput)
+			return field.Invalid(path+".ebs.throughputMib", "must be 125 to 2000, not %d", throughput)
 		}
-		if err := cmp.Or(checkInt32(field+".ebs.volumeSize", orZero(ebs.VolumeSize)), checkInt32(field+".ebs.iops", orZero(ebs.Iops))); err != nil {
+		if err := cmp.Or(checkInt32(path+".ebs.volumeSize", orZero(ebs.VolumeSize)), checkInt32(path+".ebs.iops", orZero(ebs.Iops))); err != nil {
 			return err
 		}
 	}
@@ -61,17 +61,17 @@ func (s *Spec) disks(rootDevice *string) (mappings []types.BlockDeviceMapping) {
 		ebs := &types.EbsBlockDevice{
 			DeleteOnTermination: new(true),
 			Encrypted:           disk.EBS.Encrypted,
-			KmsKeyId:            fields.UnlessZero(cmp.Or(orZero(disk.EBS.KMSKey.ID), orZero(disk.EBS.KMSKey.ARN))),
-			VolumeSize:          fields.UnlessZero(int32(orZero(disk.EBS.VolumeSize))),
+			KmsKeyId:            field.UnlessZero(cmp.Or(orZero(disk.EBS.KMSKey.ID), orZero(disk.EBS.KMSKey.ARN))),
+			VolumeSize:          field.UnlessZero(int32(orZero(disk.EBS.VolumeSize))),
 			VolumeType:          types.VolumeType(orZero(disk.EBS.VolumeType)),
 		}
 		if takesIOPS(string(ebs.VolumeType)) {
-			ebs.Iops = fields.UnlessZero(int32(orZero(disk.EBS.Iops)))
+			ebs.Iops = field.UnlessZero(int32(orZero(disk.EBS.Iops)))
 		}
 		if ebs.VolumeType == types.VolumeTypeGp3 {
-			ebs.Throughput = fields.UnlessZero(orZero(disk.EBS.ThroughputMib))
+			ebs.Throughput = field.UnlessZero(orZero(disk.EBS.ThroughputMib))
 		}
-		mappings = append(mappings, types.BlockDeviceMapping{DeviceName: cmp.Or(fields.UnlessZero(orZero(disk.DeviceName)), rootDevice), Ebs: ebs})
+		mappings = append(mappings, types.BlockDeviceMapping{DeviceName: cmp.Or(field.UnlessZero(orZero(disk.DeviceName)), rootDevice), Ebs: ebs})
 	}
 	return mappings
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 // Launch is what a launch needs besides its Spec.
@@ -34,7 +34,7 @@ var (
 func (s *Spec) Request(l Launch) *ec2.RunInstancesInput {
 	nic := types.InstanceNetworkInterfaceSpecification{
 		DeviceIndex: new(int32(s.DeviceIndex)), SubnetId: &l.Subnet, Groups: l.Groups,
-		InterfaceType: fields.UnlessZero(interfaceTypes[s.NetworkInterfaceType]),
+		InterfaceType: field.UnlessZero(interfaceTypes[s.NetworkInterfaceType]),
 	}
 	if l.Wavelength {
 		nic.AssociateCarrierIpAddress = s.PublicIP
@@ -45,14 +45,14 @@ func (s *Spec) Request(l Launch) *ec2.RunInstancesInput {
 		ClientToken: &l.Token, MinCount: new(int32(1)), MaxCount: new(int32(1)),
 		ImageId:               l.Image.ImageId,
 		InstanceType:          types.InstanceType(s.InstanceType),
-		KeyName:               fields.UnlessZero(orZero(s.KeyName)),
-		UserData:              fields.UnlessZero(base64.StdEncoding.EncodeToString(l.UserData)),
+		KeyName:               field.UnlessZero(orZero(s.KeyName)),
+		UserData:              field.UnlessZero(base64.StdEncoding.EncodeToString(l.UserData)),
 		NetworkInterfaces:     []types.InstanceNetworkInterfaceSpecification{nic},
 		BlockDeviceMappings:   s.disks(l.Image.RootDeviceName),
 		InstanceMarketOptions: s.market(),
 		Placement: &types.Placement{
-			Tenancy: types.Tenancy(s.Placement.Tenancy), GroupName: fields.UnlessZero(s.PlacementGroupName),
-			HostId: fields.UnlessZero(s.HostID()), Affinity: fields.UnlessZero(affinities[orZero(orZero(s.Placement.Host).Affinity)]),
+			Tenancy: types.Tenancy(s.Placement.Tenancy), GroupName: field.UnlessZero(s.PlacementGroupName),
+			HostId: field.UnlessZero(s.HostID()), Affinity: field.UnlessZero(affinities[orZero(orZero(s.Placement.Host).Affinity)]),
 		},
 		TagSpecifications: []types.TagSpecification{
 			{ResourceType: types.ResourceTypeInstance, Tags: l.Tags.List()},
@@ -60,7 +60,7 @@ func (s *Spec) Request(l Launch) *ec2.RunInstancesInput {
 		},
 	}
 	if s.PlacementGroupName != "" {
-		in.Placement.PartitionNumber = fields.UnlessZero(orZero(s.PlacementGroupPartition))
+		in.Placement.PartitionNumber = field.UnlessZero(orZero(s.PlacementGroupPartition))
 	}
 	if name := orZero(orZero(s.IAMInstanceProfile).ID); name != "" {
 		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &name}
@@ -83,7 +83,7 @@ func (s *Spec) market() *types.InstanceMarketOptionsRequest {
 	switch {
 	case s.isSpot():
 		return &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeSpot, SpotOptions: &types.SpotMarketOptions{
-			MaxPrice:                     fields.UnlessZero(orZero(orZero(s.SpotMarketOptions).MaxPrice)),
+			MaxPrice:                     field.UnlessZero(orZero(orZero(s.SpotMarketOptions).MaxPrice)),
 			SpotInstanceType:             types.SpotInstanceTypeOneTime,
 			InstanceInterruptionBehavior: types.InstanceInterruptionBehaviorTerminate,
 		}}

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 const (
@@ -30,7 +30,7 @@ type Spec machinev1.AWSMachineProviderConfig
 // must be found and removed whatever has become of its spec.
 func Salvage(raw []byte) *Spec {
 	s := new(Spec)
-	_ = json.Unmarshal(raw, s) // It skips a field of the wrong type, and reads the rest.
+	_ = json.Unmarshal(raw, s) // It skips a path of the wrong type, and reads the rest.
 	return s
 }
 
@@ -54,7 +54,7 @@ func IsRegion(name string) bool { return name != "" && RegionOf(name) == name }
 // CheckRegion must pass before a region becomes part of a host name.
 func CheckRegion(region string) sdk.Error {
 	if !IsRegion(region) {
-		return fields.Invalid("placement.region", "must be a region such as us-east-1, not %q", region)
+		return field.Invalid("placement.region", "must be a region such as us-east-1, not %q", region)
 	}
 	return nil
 }
@@ -77,30 +77,30 @@ func (s *Spec) checkReferences(ctx context.Context) sdk.Error {
 		err = cmp.Or(err, checkReference(ctx, fmt.Sprintf("securityGroups[%d]", n), group, 0))
 	}
 	if aws.ToString(s.AMI.ID) == "" && len(s.AMI.Filters) == 0 {
-		return fields.Invalid("ami", "needs an id or filters")
+		return field.Invalid("ami", "needs an id or filters")
 	}
 	if aws.ToString(s.Subnet.ID) == "" && len(s.Subnet.Filters) == 0 && aws.ToString(s.Subnet.ARN) != "" {
-		return fields.Invalid("subnet", "needs an id or filters")
+		return field.Invalid("subnet", "needs an id or filters")
 	}
 	return err
 }
 
-func checkReference(ctx context.Context, field string, ref machinev1.AWSResourceReference, values int) sdk.Error {
+func checkReference(ctx context.Context, path string, ref machinev1.AWSResourceReference, values int) sdk.Error {
 	if aws.ToString(ref.ARN) != "" {
-		sdk.Warn(ctx, "%s.arn is ignored", field)
+		sdk.Warn(ctx, "%s.arn is ignored", path)
 	}
 	if aws.ToString(ref.ID) != "" && len(ref.Filters) > 0 {
-		sdk.Warn(ctx, "%s.filters is ignored beside an id", field)
+		sdk.Warn(ctx, "%s.filters is ignored beside an id", path)
 		return nil
 	}
 	for _, f := range ref.Filters {
 		switch values += len(f.Values); {
 		case f.Name == "" || len(f.Values) == 0:
-			return fields.Invalid(field+".filters", "has an entry with no name or no values")
+			return field.Invalid(path+".filters", "has an entry with no name or no values")
 		case values > maxFilterValues:
-			return fields.Invalid(field+".filters", "has too many values: EC2's limit is %d in a call", maxFilterValues)
+			return field.Invalid(path+".filters", "has too many values: EC2's limit is %d in a call", maxFilterValues)
 		case slices.ContainsFunc(f.Values, func(v string) bool { return utf8.RuneCountInString(v) > maxFilterLength }):
-			return fields.Invalid(field+".filters", "has a value over EC2's limit of %d characters", maxFilterLength)
+			return field.Invalid(path+".filters", "has a value over EC2's limit of %d characters", maxFilterLength)
 		}
 	}
 	return nil
@@ -116,24 +116,24 @@ func orZero[T any](p *T) (value T) {
 func (s *Spec) checkChoices() sdk.Error {
 	for n, lb := range s.LoadBalancers {
 		if lb.Name == "" || lb.Type != machinev1.ClassicLoadBalancerType && lb.Type != machinev1.NetworkLoadBalancerType {
-			return fields.Invalid(fmt.Sprintf("loadBalancers[%d]", n), "needs a name, and the type classic or network")
+			return field.Invalid(fmt.Sprintf("loadBalancers[%d]", n), "needs a name, and the type classic or network")
 		}
 	}
 	if s.InstanceType == "" {
-		return fields.Invalid("instanceType", "is required")
+		return field.Invalid("instanceType", "is required")
 	}
 	return cmp.Or(
 		checkInt32("deviceIndex", s.DeviceIndex),
-		fields.OneOf("networkInterfaceType", s.NetworkInterfaceType, machinev1.AWSENANetworkInterfaceType, machinev1.AWSEFANetworkInterfaceType),
-		fields.OneOf("metadataServiceOptions.authentication", s.MetadataServiceOptions.Authentication, "Required", "Optional"),
-		fields.OneOf("cpuOptions.confidentialCompute", orZero(orZero(s.CPUOptions).ConfidentialCompute),
+		field.OneOf("networkInterfaceType", s.NetworkInterfaceType, machinev1.AWSENANetworkInterfaceType, machinev1.AWSEFANetworkInterfaceType),
+		field.OneOf("metadataServiceOptions.authentication", s.MetadataServiceOptions.Authentication, "Required", "Optional"),
+		field.OneOf("cpuOptions.confidentialCompute", orZero(orZero(s.CPUOptions).ConfidentialCompute),
 			machinev1.AWSConfidentialComputePolicyDisabled, machinev1.AWSConfidentialComputePolicySEVSNP),
 	)
 }
 
-func checkInt32(field string, n int64) sdk.Error {
+func checkInt32(path string, n int64) sdk.Error {
 	if n < 0 || n != int64(int32(n)) {
-		return fields.Invalid(field, "is out of range: %d", n)
+		return field.Invalid(path, "is out of range: %d", n)
 	}
 	return nil
 }
@@ -148,17 +148,17 @@ func (s *Spec) checkMarket(ctx context.Context) sdk.Error {
 	block := s.MarketType == machinev1.MarketTypeCapacityBlock
 	switch reserved := s.CapacityReservationID != ""; {
 	case reserved && !reservationID.MatchString(s.CapacityReservationID):
-		return fields.Invalid("capacityReservationId", "must be cr- and 17 hexadecimal digits")
+		return field.Invalid("capacityReservationId", "must be cr- and 17 hexadecimal digits")
 	case reserved && s.isSpot():
-		return fields.Invalid("capacityReservationId", "cannot be used by a spot instance")
+		return field.Invalid("capacityReservationId", "cannot be used by a spot instance")
 	case block && !reserved:
-		return fields.Invalid("capacityReservationId", "is required for marketType CapacityBlock")
+		return field.Invalid("capacityReservationId", "is required for marketType CapacityBlock")
 	case block && s.SpotMarketOptions != nil:
-		return fields.Invalid("spotMarketOptions", "cannot be used with marketType CapacityBlock")
+		return field.Invalid("spotMarketOptions", "cannot be used with marketType CapacityBlock")
 	case s.SpotMarketOptions != nil && !s.isSpot():
 		sdk.Warn(ctx, "spotMarketOptions is ignored with marketType %s", s.MarketType)
 	}
-	return fields.OneOf("marketType", s.MarketType, machinev1.MarketTypeOnDemand, machinev1.MarketTypeSpot, machinev1.MarketTypeCapacityBlock)
+	return field.OneOf("marketType", s.MarketType, machinev1.MarketTypeOnDemand, machinev1.MarketTypeSpot, machinev1.MarketTypeCapacityBlock)
 }
 
 func (s *Spec) checkPlacement(ctx context.Context) sdk.Error {
@@ -166,18 +166,18 @@ func (s *Spec) checkPlacement(ctx context.Context) sdk.Error {
 	dedicated := orZero(host.DedicatedHost)
 	switch partition := orZero(s.PlacementGroupPartition); {
 	case orZero(dedicated.AllocationStrategy) == machinev1.AllocationStrategyDynamic || dedicated.DynamicHostAllocation != nil:
-		return fields.Invalid("placement.host.dedicatedHost.allocationStrategy", "Dynamic is not supported: allocate a host, and give its id")
+		return field.Invalid("placement.host.dedicatedHost.allocationStrategy", "Dynamic is not supported: allocate a host, and give its id")
 	case dedicated.ID == "" && (host.DedicatedHost != nil || orZero(host.Affinity) == machinev1.HostAffinityDedicatedHost):
-		return fields.Invalid("placement.host.dedicatedHost.id", "is required")
+		return field.Invalid("placement.host.dedicatedHost.id", "is required")
 	case partition < 0 || partition > 7:
-		return fields.Invalid("placementGroupPartition", "must be 1 to 7, not %d", partition)
+		return field.Invalid("placementGroupPartition", "must be 1 to 7, not %d", partition)
 	case partition > 0 && s.PlacementGroupName == "":
 		sdk.Warn(ctx, "placementGroupPartition is ignored without placementGroupName")
 	}
 	return cmp.Or(
-		fields.OneOf("placement.tenancy", s.Placement.Tenancy, machinev1.DefaultTenancy, machinev1.DedicatedTenancy, machinev1.HostTenancy),
-		fields.OneOf("placement.host.affinity", orZero(host.Affinity), machinev1.HostAffinityAnyAvailable, machinev1.HostAffinityDedicatedHost),
-		fields.OneOf("placement.host.dedicatedHost.allocationStrategy", orZero(dedicated.AllocationStrategy), machinev1.AllocationStrategyUserProvided),
+		field.OneOf("placement.tenancy", s.Placement.Tenancy, machinev1.DefaultTenancy, machinev1.DedicatedTenancy, machinev1.HostTenancy),
+		field.OneOf("placement.host.affinity", orZero(host.Affinity), machinev1.HostAffinityAnyAvailable, machinev1.HostAffinityDedicatedHost),
+		field.OneOf("placement.host.dedicatedHost.allocationStrategy", orZero(dedicated.AllocationStrategy), machinev1.AllocationStrategyUserProvided),
 	)
 }
 

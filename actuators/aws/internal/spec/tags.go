@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -80,19 +80,19 @@ func (s *Spec) InstanceTags(ctx context.Context, m *actuatorv1.Machine) (Tags, s
 	}
 	ours := len(tags)
 	for n, tag := range s.Tags {
-		field := fmt.Sprintf("tags[%d]", n)
+		path := fmt.Sprintf("tags[%d]", n)
 		switch old, taken := tags[tag.Name]; {
 		case taken && old == tag.Value:
 		case taken || strings.HasPrefix(tag.Name, clusterPrefix) || strings.HasPrefix(tag.Name, stampPrefix):
-			sdk.Warn(ctx, "%s is ignored: %q is reserved or repeated", field, tag.Name)
+			sdk.Warn(ctx, "%s is ignored: %q is reserved or repeated", path, tag.Name)
 		case tag.Name == "" || utf8.RuneCountInString(tag.Name) > maxKey:
-			return nil, fields.Invalid(field+".name", "must have from 1 character to EC2's limit of %d", maxKey)
+			return nil, field.Invalid(path+".name", "must have from 1 character to EC2's limit of %d", maxKey)
 		case strings.HasPrefix(strings.ToLower(tag.Name), "aws:"):
-			return nil, fields.Invalid(field+".name", "may not begin with aws:")
+			return nil, field.Invalid(path+".name", "may not begin with aws:")
 		case utf8.RuneCountInString(tag.Value) > maxValue:
-			return nil, fields.Invalid(field+".value", "is over EC2's limit of %d characters", maxValue)
+			return nil, field.Invalid(path+".value", "is over EC2's limit of %d characters", maxValue)
 		case len(tags) == maxTags:
-			return nil, fields.Invalid("tags", "has too many entries: EC2's limit is %d tags, of which Millwright sets %d", maxTags, ours)
+			return nil, field.Invalid("tags", "has too many entries: EC2's limit is %d tags, of which Millwright sets %d", maxTags, ours)
 		default:
 			tags[tag.Name] = tag.Value
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
-	"github.com/millwright-dev/millwright/actuators/internal/scope"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/scope"
 )
 
 const catalogAge = time.Hour

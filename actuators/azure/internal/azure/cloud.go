@@ -9,7 +9,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 
-	"github.com/millwright-dev/millwright/actuators/internal/scope"
+	"github.com/millwright-dev/millwright/actuators/sdk/scope"
 )
 
 // Options is what only the actuator's administrator may choose.

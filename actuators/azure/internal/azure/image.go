@@ -11,8 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/actuators/azure/internal/spec"
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 // latest is a version only to a VM's PUT. A read of it fails.
@@ -61,7 +61,7 @@ func (c *Client) CheckImage(ctx context.Context, location, id string) sdk.Error 
 }
 
 func notAnImage(id string) sdk.Error {
-	return fields.Invalid("image.resourceID", "leads to %.300q, which is neither a managed image nor a gallery's", id)
+	return field.Invalid("image.resourceID", "leads to %.300q, which is neither a managed image nor a gallery's", id)
 }
 
 func (c *Client) imageLocations(ctx context.Context, id *arm.ResourceID) (locations []*string, _ error) {

@@ -9,8 +9,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"golang.org/x/time/rate"
 
-	"github.com/millwright-dev/millwright/actuators/internal/scope"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/scope"
 )
 
 const defaultPause = 10 * time.Second

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"regexp"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 var longExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d\d`)
@@ -28,7 +28,7 @@ func Decode(ctx context.Context, raw []byte) (*Spec, sdk.Error) {
 	}
 	_ = json.Unmarshal(raw, &probe) // DecodeSpec says what else is wrong.
 	if probe.SpotVMOptions.MaxPrice {
-		return nil, fields.Invalid("spotVMOptions.maxPrice", "may have an exponent of at most two digits")
+		return nil, field.Invalid("spotVMOptions.maxPrice", "may have an exponent of at most two digits")
 	}
 	return sdk.DecodeSpec[Spec](ctx, raw)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
 	"k8s.io/utils/ptr"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 // Network is what Azure holds of the network that a providerSpec names.
@@ -38,7 +38,7 @@ func (p *Plan) NIC(network Network) (armnetwork.Interface, sdk.Error) {
 	}
 	if rules := network.Public.InboundNatRules; s.NatRule != nil && s.PublicLoadBalancer != "" {
 		if *s.NatRule < 0 || *s.NatRule >= int64(len(rules)) {
-			return armnetwork.Interface{}, fields.Invalid("natRule", "is %d, but %s has %d inbound NAT rules, counted from 0", *s.NatRule, s.PublicLoadBalancer, len(rules))
+			return armnetwork.Interface{}, field.Invalid("natRule", "is %d, but %s has %d inbound NAT rules, counted from 0", *s.NatRule, s.PublicLoadBalancer, len(rules))
 		}
 		v4.LoadBalancerInboundNatRules = []*armnetwork.InboundNatRule{{ID: rules[*s.NatRule].ID}}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -62,7 +62,7 @@ func (p *Plan) checkNames() sdk.Error {
 		return sdk.InvalidConfig("NameTooLong", "the Machine's name has %d characters, and Azure's limit is %d", len(p.site.Name), maxComputerName)
 	}
 	if s.PublicIP && len(p.site.PublicIP()) > maxDNSLabel {
-		return fields.Invalid("publicIP", "needs the DNS label %q, which is over the limit of %d characters", p.site.PublicIP(), maxDNSLabel)
+		return field.Invalid("publicIP", "needs the DNS label %q, which is over the limit of %d characters", p.site.PublicIP(), maxDNSLabel)
 	}
 	optional := func(field, name string) sdk.Error {
 		if name == "" {

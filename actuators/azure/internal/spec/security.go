@@ -14,8 +14,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"k8s.io/utils/ptr"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 const adminUser = "capi"
@@ -33,29 +33,29 @@ func (p *Plan) setSecurity(ctx context.Context) sdk.Error {
 	}
 	secureBoot, vTPM := uefi.SecureBoot == "Enabled", uefi.VirtualizedTrustedPlatformModule == "Enabled"
 
-	const field = "osDisk.managedDisk.securityProfile.securityEncryptionType"
+	const path = "osDisk.managedDisk.securityProfile.securityEncryptionType"
 	switch encryption := p.Spec.OSDisk.ManagedDisk.SecurityProfile.SecurityEncryptionType; {
 	case encryption != "" && (!confidential || !vTPM):
-		return fields.Invalid(field, "needs securityType ConfidentialVM, with virtualizedTrustedPlatformModule Enabled")
+		return field.Invalid(path, "needs securityType ConfidentialVM, with virtualizedTrustedPlatformModule Enabled")
 	case encryption == machinev1.SecurityEncryptionTypesDiskWithVMGuestState && (!secureBoot || ptr.Deref(given.EncryptionAtHost, false)):
-		return fields.Invalid(field, "DiskWithVMGuestState needs secureBoot Enabled, and no encryptionAtHost")
+		return field.Invalid(path, "DiskWithVMGuestState needs secureBoot Enabled, and no encryptionAtHost")
 	}
 	profile := armcompute.SecurityProfile{EncryptionAtHost: given.EncryptionAtHost}
 	if confidential || trusted {
 		profile.SecurityType = new(armcompute.SecurityTypes(settings.SecurityType))
 		profile.UefiSettings = &armcompute.UefiSettings{SecureBootEnabled: &secureBoot, VTpmEnabled: &vTPM}
 	}
-	p.VM.Properties.SecurityProfile = fields.UnlessZero(profile)
+	p.VM.Properties.SecurityProfile = field.UnlessZero(profile)
 	return cmp.Or(
-		fields.OneOf("securityProfile.settings.securityType", settings.SecurityType, machinev1.SecurityTypesConfidentialVM, machinev1.SecurityTypesTrustedLaunch),
-		fields.OneOf("uefiSettings.secureBoot", uefi.SecureBoot, "Enabled", "Disabled"),
-		fields.OneOf("uefiSettings.virtualizedTrustedPlatformModule", uefi.VirtualizedTrustedPlatformModule, "Enabled", "Disabled"))
+		field.OneOf("securityProfile.settings.securityType", settings.SecurityType, machinev1.SecurityTypesConfidentialVM, machinev1.SecurityTypesTrustedLaunch),
+		field.OneOf("uefiSettings.secureBoot", uefi.SecureBoot, "Enabled", "Disabled"),
+		field.OneOf("uefiSettings.virtualizedTrustedPlatformModule", uefi.VirtualizedTrustedPlatformModule, "Enabled", "Disabled"))
 }
 
 func (p *Plan) setSSHKey() sdk.Error {
 	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(p.Spec.SSHPublicKey))
 	if err != nil {
-		return fields.Invalid("sshPublicKey", "must be a public key in base64, as from: base64 -w0 id_rsa.pub")
+		return field.Invalid("sshPublicKey", "must be a public key in base64, as from: base64 -w0 id_rsa.pub")
 	}
 	if len(key) == 0 {
 		if key, err = unusableKey(); err != nil {

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 // Site is where a Machine's resources are, and what their names are made from.
@@ -58,12 +58,12 @@ func Location(name string) string { return strings.ToLower(strings.ReplaceAll(na
 var nameRule = regexp.MustCompile(`^[\pL\pN_().-]{0,127}[\pL\pN_()-]$`)
 
 // CheckName refuses text that would be more than one segment of a resource ID.
-func CheckName(field, name string) sdk.Error {
+func CheckName(path, name string) sdk.Error {
 	switch {
 	case name == "":
-		return fields.Invalid(field, "is required")
+		return field.Invalid(path, "is required")
 	case !nameRule.MatchString(name):
-		return fields.Invalid(field, "%.130q is not an Azure name: use letters, digits and _ ( ) . -", name)
+		return field.Invalid(path, "%.130q is not an Azure name: use letters, digits and _ ( ) . -", name)
 	}
 	return nil
 }

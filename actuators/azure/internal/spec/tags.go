@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -90,19 +90,19 @@ func (t Tags) spelling(key string) string {
 // UserTags checks a providerSpec's tags, and leaves out those that would forge ownership.
 func UserTags(ctx context.Context, given map[string]string) (Tags, sdk.Error) {
 	if len(given) > maxUserTags {
-		return nil, fields.Invalid("tags", "has %d entries, and the limit is %d: Azure allows %d, and ownership takes the rest", len(given), maxUserTags, MaxTags)
+		return nil, field.Invalid("tags", "has %d entries, and the limit is %d: Azure allows %d, and ownership takes the rest", len(given), maxUserTags, MaxTags)
 	}
 	tags := Tags{}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		switch lower := strings.ToLower(key); {
 		case utf8.RuneCountInString(key) > maxTagKey:
-			return nil, fields.Invalid("tags", "has a key, %.40q, over Azure's limit of %d characters", key, maxTagKey)
+			return nil, field.Invalid("tags", "has a key, %.40q, over Azure's limit of %d characters", key, maxTagKey)
 		case utf8.RuneCountInString(given[key]) > maxTagValue:
-			return nil, fields.Invalid("tags", "has a value for %q over Azure's limit of %d characters", key, maxTagValue)
+			return nil, field.Invalid("tags", "has a value for %q over Azure's limit of %d characters", key, maxTagValue)
 		case key == "" || strings.ContainsAny(key, `<>%&\?/`):
-			return nil, fields.Invalid("tags", `has the key %q, but Azure allows no empty key, and none with < > %% & \ ? /`, key)
+			return nil, field.Invalid("tags", `has the key %q, but Azure allows no empty key, and none with < > %% & \ ? /`, key)
 		case tags.spelling(key) != key:
-			return nil, fields.Invalid("tags", "has the keys %q and %q, which are the same to Azure", tags.spelling(key), key)
+			return nil, field.Invalid("tags", "has the keys %q and %q, which are the same to Azure", tags.spelling(key), key)
 		case strings.HasPrefix(lower, stampPrefix) || strings.HasPrefix(lower, clusterPrefix) && given[key] != "shared":
 			sdk.Warn(ctx, "tag %q is ignored, as ownership tags are the actuator's to set", key)
 		default:

@@ -9,8 +9,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 func (p *Plan) buildVM(ctx context.Context, userData []byte) sdk.Error {
@@ -19,7 +19,7 @@ func (p *Plan) buildVM(ctx context.Context, userData []byte) sdk.Error {
 		HardwareProfile: &armcompute.HardwareProfile{VMSize: new(armcompute.VirtualMachineSizeTypes(s.VMSize))},
 		StorageProfile:  &armcompute.StorageProfile{},
 		OSProfile: &armcompute.OSProfile{
-			ComputerName: &site.Name, AdminUsername: new(adminUser), CustomData: fields.UnlessZero(base64.StdEncoding.EncodeToString(userData)),
+			ComputerName: &site.Name, AdminUsername: new(adminUser), CustomData: field.UnlessZero(base64.StdEncoding.EncodeToString(userData)),
 		},
 		NetworkProfile: &armcompute.NetworkProfile{NetworkInterfaces: []*armcompute.NetworkInterfaceReference{{
 			ID: site.id("Microsoft.Network/networkInterfaces", site.NIC()),
@@ -34,7 +34,7 @@ func (p *Plan) buildVM(ctx context.Context, userData []byte) sdk.Error {
 	if set := cmp.Or(s.AvailabilitySet, site.Set); set != "" && s.Zone == "" {
 		properties.AvailabilitySet = &armcompute.SubResource{ID: site.id("Microsoft.Compute/availabilitySets", set)}
 	} else if s.AvailabilitySet != "" {
-		return fields.Invalid("availabilitySet", "cannot be combined with zone")
+		return field.Invalid("availabilitySet", "cannot be combined with zone")
 	}
 	if identity := s.ManagedIdentity; identity != "" {
 		if !isFullID(identity) {
@@ -64,14 +64,14 @@ func (p *Plan) setImage(ctx context.Context) sdk.Error {
 	case image.ResourceID != "":
 		reference.ID = new("/subscriptions/" + p.site.Subscription + image.ResourceID)
 	case image.Publisher == "" || image.Offer == "" || image.SKU == "" || image.Version == "":
-		return fields.Invalid("image", "needs resourceID, or else publisher, offer, sku and version")
+		return field.Invalid("image", "needs resourceID, or else publisher, offer, sku and version")
 	default:
 		*reference = armcompute.ImageReference{Publisher: &image.Publisher, Offer: &image.Offer, SKU: &image.SKU, Version: &image.Version}
 	}
 	if image.ResourceID != "" && !withPlan && image.Publisher+image.Offer+image.SKU+image.Version != "" {
 		sdk.Warn(ctx, "image.publisher, offer, sku and version have no effect beside image.resourceID")
 	}
-	return fields.OneOf("image.type", image.Type, machinev1.AzureImageTypeID, machinev1.AzureImageTypeMarketplaceNoPlan, machinev1.AzureImageTypeMarketplaceWithPlan)
+	return field.OneOf("image.type", image.Type, machinev1.AzureImageTypeID, machinev1.AzureImageTypeMarketplaceNoPlan, machinev1.AzureImageTypeMarketplaceWithPlan)
 }
 
 func (p *Plan) setSpot() sdk.Error {
@@ -87,7 +87,7 @@ func (p *Plan) setSpot() sdk.Error {
 	// Through text, as Azure refuses the stray decimals of an approximate float.
 	price, err := strconv.ParseFloat(spot.MaxPrice.AsDec().String(), 64)
 	if err != nil || price <= 0 && price != -1 {
-		return fields.Invalid("spotVMOptions.maxPrice", "must be above 0, or -1 for the on-demand price")
+		return field.Invalid("spotVMOptions.maxPrice", "must be above 0, or -1 for the on-demand price")
 	}
 	properties.BillingProfile = &armcompute.BillingProfile{MaxPrice: &price}
 	return nil
@@ -102,12 +102,12 @@ func (p *Plan) setDiagnostics(ctx context.Context) sdk.Error {
 	p.VM.Properties.DiagnosticsProfile = &armcompute.DiagnosticsProfile{BootDiagnostics: diagnostics}
 	switch own := boot.StorageAccountType == machinev1.CustomerManagedAzureDiagnosticsStorage; {
 	case own && (boot.CustomerManaged == nil || boot.CustomerManaged.StorageAccountURI == ""):
-		return fields.Invalid("diagnostics.boot.customerManaged.storageAccountURI", "is required")
+		return field.Invalid("diagnostics.boot.customerManaged.storageAccountURI", "is required")
 	case own:
 		diagnostics.StorageURI = &boot.CustomerManaged.StorageAccountURI
 	case boot.CustomerManaged != nil:
 		sdk.Warn(ctx, "diagnostics.boot.customerManaged has no effect unless storageAccountType is CustomerManaged")
 	}
-	return fields.OneOf("diagnostics.boot.storageAccountType", boot.StorageAccountType,
+	return field.OneOf("diagnostics.boot.storageAccountType", boot.StorageAccountType,
 		machinev1.AzureManagedAzureDiagnosticsStorage, machinev1.CustomerManagedAzureDiagnosticsStorage)
 }

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 )
 
 // hostSelector looks like a LabelSelector, but has the operators of package selection.
@@ -28,14 +28,14 @@ func (s hostSelector) parse() (labels.Selector, sdk.Error) {
 	for _, key := range slices.Sorted(maps.Keys(s.MatchLabels)) {
 		term, err := labels.NewRequirement(key, selection.Equals, []string{s.MatchLabels[key]})
 		if err != nil {
-			return nil, fields.Invalid("hostSelector.matchLabels", "is not valid: %v", err)
+			return nil, field.Invalid("hostSelector.matchLabels", "is not valid: %v", err)
 		}
 		terms = append(terms, *term)
 	}
 	for i, e := range s.MatchExpressions {
 		term, err := labels.NewRequirement(e.Key, selection.Operator(strings.ToLower(e.Operator)), e.Values)
 		if err != nil {
-			return nil, fields.Invalid(fmt.Sprintf("hostSelector.matchExpressions[%d]", i), "is not valid: %v", err)
+			return nil, field.Invalid(fmt.Sprintf("hostSelector.matchExpressions[%d]", i), "is not valid: %v", err)
 		}
 		terms = append(terms, *term)
 	}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/millwright-dev/millwright/actuators/internal/fields"
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/field"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -66,13 +66,13 @@ func (p *providerSpec) image(ctx context.Context, required bool) (*metal3v1.Imag
 	case image.URL != "" && image.Checksum != "":
 		if u, err := url.Parse(image.URL); err != nil || u.Scheme == "" {
 			// The URL is left out, as it may hold a password.
-			return nil, fields.Invalid("image.url", "must be a whole URL, such as https://images.example.com/rhcos.qcow2")
+			return nil, field.Invalid("image.url", "must be a whole URL, such as https://images.example.com/rhcos.qcow2")
 		}
 		return image, nil
 	case required && image.URL == "":
-		return nil, fields.Invalid("image.url", "is required, unless customDeploy.method is set")
+		return nil, field.Invalid("image.url", "is required, unless customDeploy.method is set")
 	case required:
-		return nil, fields.Invalid("image.checksum", "is required, unless customDeploy.method is set")
+		return nil, field.Invalid("image.checksum", "is required, unless customDeploy.method is set")
 	case image.URL != "" || image.Checksum != "":
 		sdk.Warn(ctx, "image is ignored, as it needs both url and checksum")
 	}
@@ -84,9 +84,9 @@ func (p *providerSpec) userData(namespace string) (*corev1.SecretReference, sdk.
 	case ref.Name == "":
 		return nil, nil
 	case len(content.IsDNS1123Subdomain(ref.Name)) > 0:
-		return nil, fields.Invalid("userData.name", "is %.80q, which cannot be a Secret's name", ref.Name)
+		return nil, field.Invalid("userData.name", "is %.80q, which cannot be a Secret's name", ref.Name)
 	case cmp.Or(ref.Namespace, namespace) != namespace:
-		return nil, fields.Invalid("userData.namespace", "is %.80q, but the Secret must be with the Machine and its host in %q", ref.Namespace, namespace)
+		return nil, field.Invalid("userData.namespace", "is %.80q, but the Secret must be with the Machine and its host in %q", ref.Namespace, namespace)
 	default:
 		return &corev1.SecretReference{Namespace: namespace, Name: ref.Name}, nil
 	}

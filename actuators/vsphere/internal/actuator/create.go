@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
-	"github.com/millwright-dev/millwright/actuators/vsphere/internal/guest"
+	"github.com/millwright-dev/millwright/actuators/sdk/userdata"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
@@ -81,7 +81,7 @@ func (c creation) clone(ctx context.Context) (*actuatorv1.Instance, error) {
 		return nil, c.cloneFailed(ctx, p, failed.Err, len(possible) > 0, wait)
 	}
 
-	userData, err := guest.Unwrap(c.userData)
+	userData, err := userdata.Unwrap(c.userData)
 	if err != nil {
 		return nil, err
 	}

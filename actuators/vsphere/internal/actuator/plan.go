@@ -7,6 +7,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/userdata"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/guest"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/hardware"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
@@ -71,8 +72,8 @@ func (m *machine) plan(ctx context.Context, c vim.Catalog, s *spec.Spec) (p plan
 }
 
 // personalize adds the Machine's identity and user data to the plan's hardware.
-func (m *machine) personalize(ctx context.Context, p plan, userData guest.UserData) types.VirtualMachineCloneSpec {
-	extra := userData.ExtraConfig(ctx, m.name, m.uid, p.nics, p.inherited.StringMap())
+func (m *machine) personalize(ctx context.Context, p plan, userData userdata.Data) types.VirtualMachineCloneSpec {
+	extra := guest.ExtraConfig(ctx, userData, m.name, m.uid, p.nics, p.inherited.StringMap())
 	extra[vim.StampKey] = vim.NewStamp(m.GetOwner(), p.disks).String()
 	config := p.clone.Config
 	config.InstanceUuid, config.Annotation, config.ExtraConfig = m.uid, m.name, object.OptionValueListFromMap(extra)

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/userdata"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/guest"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/hardware"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
@@ -74,8 +75,8 @@ func (c creation) missingSettings(ctx context.Context, vm *vim.VM) (map[string]s
 	if err != nil {
 		return nil, err
 	}
-	userData, err := guest.Unwrap(c.userData)
-	if err != nil || !userData.NeedsMACs(nics) {
+	userData, err := userdata.Unwrap(c.userData)
+	if err != nil || !guest.NeedsMACs(userData, nics) {
 		return nil, err
 	}
 	built, err := c.vcenter.Hardware(ctx, vm)

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
-	"github.com/millwright-dev/millwright/actuators/vsphere/internal/guest"
+	"github.com/millwright-dev/millwright/actuators/sdk/userdata"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/hardware"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
@@ -31,7 +31,7 @@ func (m *machine) validate(ctx context.Context, stored []byte) (*actuatorv1.Vali
 	if err != nil {
 		return nil, err
 	}
-	userData, err := guest.Unwrap(stored)
+	userData, err := userdata.Unwrap(stored)
 	if err != nil {
 		return nil, err
 	}

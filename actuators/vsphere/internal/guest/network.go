@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millwright-dev/millwright/actuators/sdk/userdata"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
 )
 
@@ -42,7 +43,7 @@ func kernelArguments(nics []spec.NIC) string {
 
 // NeedsMACs reports whether the VM's [Metadata] can be written only once it
 // exists: cloud-init tells NICs apart by their MAC addresses.
-func (u UserData) NeedsMACs(nics []spec.NIC) bool {
+func NeedsMACs(u userdata.Data, nics []spec.NIC) bool {
 	return !u.IsIgnition() && slices.ContainsFunc(nics, func(n spec.NIC) bool { return len(n.Addresses)+len(n.Nameservers) > 0 })
 }
 

@@ -2,7 +2,6 @@ package scope
 
 import (
 	"context"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -74,16 +73,12 @@ func (r *reading[T]) wait(ctx context.Context) (T, sdk.Error) {
 func (r *reading[T]) run(ctx context.Context, read func(context.Context) (T, sdk.Error)) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	defer func() {
-		// The SDK recovers only in a call's own goroutine.
-		if p := recover(); p != nil {
-			sdk.Logger(ctx).ErrorContext(ctx, "listing panicked", "panic", p, "stack", debug.Stack())
-			r.err = sdk.Transient("Panic", "the actuator hit a bug; its log has the stack")
-		}
-		r.ended = time.Now()
-		close(r.done)
-	}()
-	r.value, r.err = read(ctx)
+	r.err = sdk.Recover(ctx, func(ctx context.Context) (err sdk.Error) {
+		r.value, err = read(ctx)
+		return err
+	})
+	r.ended = time.Now()
+	close(r.done)
 }
 
 func (r *reading[T]) olderThan(age time.Duration) bool {

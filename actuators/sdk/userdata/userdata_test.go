@@ -1,16 +1,13 @@
-package guest
+package userdata
 
 import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"net/netip"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
 )
 
 func encoded(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
@@ -65,18 +62,7 @@ func TestUnwrapKeepsWhatItDoesNotKnow(t *testing.T) {
 }
 
 func TestUnwrapRefusesTooMuch(t *testing.T) {
-	if _, err := Unwrap([]byte(zipped("#" + strings.Repeat(" ", 3*maxUserData)))); err == nil {
+	if _, err := Unwrap([]byte(zipped("#" + strings.Repeat(" ", 3*MaxSize)))); err == nil {
 		t.Error("3 MiB passed")
-	}
-}
-
-func TestKernelArgumentsForIPv6(t *testing.T) {
-	got := kernelArguments([]spec.NIC{{
-		Addresses:   []netip.Prefix{netip.MustParsePrefix("2001:db8::5/64"), netip.MustParsePrefix("192.0.2.5/26")},
-		Gateway:     netip.MustParseAddr("2001:db8::1"),
-		Nameservers: []netip.Addr{netip.MustParseAddr("2001:db8::53")},
-	}})
-	if want := "ip=[2001:db8::5]::[2001:db8::1]:64:::none ip=192.0.2.5:::255.255.255.192:::none nameserver=[2001:db8::53]"; got != want {
-		t.Errorf("got %s\nwant %s", got, want)
 	}
 }

@@ -1,5 +1,5 @@
-// Package fields has the rules that OpenShift's providerSpecs share.
-package fields
+// Package field has the rules that OpenShift's providerSpecs share.
+package field
 
 import (
 	"fmt"

@@ -1,7 +1,7 @@
 package scope
 
 import (
-	"maps"
+	"io"
 	"sync"
 	"time"
 )
@@ -10,6 +10,7 @@ import (
 const idleAfter = 15 * time.Minute
 
 // Pool keeps one value for each key that is in use, such as a client for each credential.
+// A value that is an [io.Closer] is closed when it is dropped, which must be quick.
 type Pool[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]*entry[V]
@@ -26,7 +27,7 @@ func (p *Pool[K, V]) Get(key K, build func() V) V {
 	defer p.mu.Unlock()
 	e := p.entries[key]
 	if e == nil {
-		maps.DeleteFunc(p.entries, func(_ K, e *entry[V]) bool { return time.Since(e.used) > idleAfter })
+		p.dropIdle()
 		if p.entries == nil {
 			p.entries = map[K]*entry[V]{}
 		}
@@ -35,4 +36,16 @@ func (p *Pool[K, V]) Get(key K, build func() V) V {
 	}
 	e.used = time.Now()
 	return e.value
+}
+
+func (p *Pool[K, V]) dropIdle() {
+	for key, e := range p.entries {
+		if time.Since(e.used) <= idleAfter {
+			continue
+		}
+		delete(p.entries, key)
+		if closer, ok := any(e.value).(io.Closer); ok {
+			_ = closer.Close() // Nobody is left to tell.
+		}
+	}
 }

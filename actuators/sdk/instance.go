@@ -1,0 +1,40 @@
+package sdk
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
+)
+
+// The labels that OpenShift's actuators give a Machine.
+const (
+	RegionLabel       = "machine.openshift.io/region"
+	ZoneLabel         = "machine.openshift.io/zone"
+	InstanceTypeLabel = "machine.openshift.io/instance-type"
+	// InterruptibleLabel marks a spot instance, and its Node.
+	InterruptibleLabel = "machine.openshift.io/interruptible-instance"
+)
+
+// Absent reports that nothing exists.
+func Absent() *actuatorv1.Instance {
+	return &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT}
+}
+
+// Working reports work that is under way, and when to ask about it again.
+func Working(state actuatorv1.InstanceState, stage, message string, pollAfter time.Duration) *actuatorv1.Instance {
+	return &actuatorv1.Instance{
+		State: state, Progress: &actuatorv1.Progress{Stage: stage, Message: message}, PollAfter: durationpb.New(pollAfter),
+	}
+}
+
+// Addresses gives addresses a type, and leaves out those that are empty.
+func Addresses(kind actuatorv1.AddressType, addresses ...string) (typed []*actuatorv1.Address) {
+	for _, address := range addresses {
+		if address != "" {
+			typed = append(typed, &actuatorv1.Address{Type: kind, Address: address})
+		}
+	}
+	return typed
+}
