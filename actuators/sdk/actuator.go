@@ -40,6 +40,7 @@ type Info struct {
 	ProvisioningTimeout      time.Duration
 	SettleTime               time.Duration
 	UserDataByReference      bool
+	UserDataSecretFields     []string
 }
 
 // Placer decides where a Machine's instance is or will be.

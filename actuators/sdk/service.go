@@ -32,6 +32,7 @@ func describe(a Actuator) *actuatorv1.GetInfoResponse {
 		DefaultUserDataSecret:    own.DefaultUserDataSecret,
 		SettleTime:               durationpb.New(own.SettleTime),
 		UserDataByReference:      own.UserDataByReference,
+		UserDataSecretFields:     own.UserDataSecretFields,
 	}
 	if own.ProvisioningTimeout > 0 {
 		info.ProvisioningTimeout = durationpb.New(own.ProvisioningTimeout)

@@ -1,10 +1,13 @@
 package actuator
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/protobuf/proto"
@@ -91,13 +94,26 @@ func (c *connection) check(ctx context.Context) *health {
 	return h
 }
 
-// HasDefault reports whether any actuator uses a Secret of this name by default.
-func (p *Pool) HasDefault(secret string) bool {
+// Chooses returns a test of whether some actuator would choose a Secret for a
+// Machine that leaves it the choice: as its default, or as named in a field of
+// its own. It is nil if none could.
+func (p *Pool) Chooses(secret string) func(*machinev1.Machine) bool {
+	var fields []string
 	for _, c := range p.connections.Range {
-		if h := c.(*connection).health.Load(); h != nil &&
-			(h.info.GetDefaultCredentialsSecret() == secret || h.info.GetDefaultUserDataSecret() == secret) {
-			return true
+		if h := c.(*connection).health.Load(); h != nil {
+			if h.info.GetDefaultCredentialsSecret() == secret || h.info.GetDefaultUserDataSecret() == secret {
+				return func(*machinev1.Machine) bool { return true }
+			}
+			fields = append(fields, h.info.GetUserDataSecretFields()...)
 		}
 	}
-	return false
+	if len(fields) == 0 {
+		return nil
+	}
+	return func(m *machinev1.Machine) bool {
+		value := m.Spec.ProviderSpec.Value
+		// The search spares most Machines the decoding.
+		return value != nil && bytes.Contains(value.Raw, []byte(secret)) &&
+			slices.ContainsFunc(fields, func(path string) bool { return stringAt(value.Raw, path) == secret })
+	}
 }

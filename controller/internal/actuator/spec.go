@@ -1,15 +1,20 @@
 package actuator
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
+	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
 // spec is all that the controller understands of a providerSpec.
@@ -55,6 +60,32 @@ func readSpec(m *machinev1.Machine) (spec, *Failure) {
 	return s, nil
 }
 
+// userDataSecret names the Secret that an actuator is sent as user data, if any.
+func (s spec) userDataSecret(info *actuatorv1.GetInfoResponse) string {
+	name := s.UserDataSecret.Name
+	for _, path := range info.GetUserDataSecretFields() {
+		name = cmp.Or(name, stringAt(s.raw, path))
+	}
+	return cmp.Or(name, info.GetDefaultUserDataSecret())
+}
+
+// stringAt follows a dotted path. Names match whatever their case, as they do
+// for actuators, which are also left to report a value of the wrong type.
+func stringAt(raw json.RawMessage, path string) (value string) {
+	for name := range strings.SplitSeq(path, ".") {
+		var members map[string]json.RawMessage
+		_ = json.Unmarshal(raw, &members)
+		raw = nil
+		for _, key := range slices.Sorted(maps.Keys(members)) {
+			if strings.EqualFold(key, name) {
+				raw = members[key]
+			}
+		}
+	}
+	_ = json.Unmarshal(raw, &value)
+	return value
+}
+
 // CheckSpec finds what would keep a Machine's providerSpec from reaching any actuator.
 func CheckSpec(m *machinev1.Machine) error {
 	if _, failure := readSpec(m); failure != nil {
@@ -70,7 +101,7 @@ func (s spec) digest() string {
 }
 
 // SecretNames lists the Secrets that a Machine may need. An empty name stands
-// for an actuator's default.
+// for one that the actuator chooses; see [Pool.Chooses].
 func SecretNames(m *machinev1.Machine) []string {
 	s, failure := readSpec(m)
 	if failure != nil {

@@ -102,7 +102,7 @@ func (r *Resolver) Resolve(ctx context.Context, m *machinev1.Machine, creating b
 		t.Machine.Credentials = &actuatorv1.Credentials{SecretName: name, Data: found.Data}
 		t.inputs.credentials = found.ResourceVersion
 	}
-	if name := cmp.Or(s.UserDataSecret.Name, h.info.GetDefaultUserDataSecret()); name != "" && creating {
+	if name := s.userDataSecret(h.info); name != "" && creating {
 		if failure := r.addUserData(ctx, t, m, name); failure != nil {
 			return nil, failure
 		}

@@ -90,13 +90,20 @@ func (r *reconciler) machinesOfNode(ctx context.Context, obj client.Object) []ct
 }
 
 func (r *reconciler) machinesOfSecret(ctx context.Context, s client.Object) []ctrl.Request {
-	names := []string{s.GetName()}
-	if r.resolver.Pool.HasDefault(s.GetName()) {
-		names = append(names, "")
+	beside := client.InNamespace(s.GetNamespace())
+	requests := r.requests(ctx, beside, client.MatchingFields{bySecret: s.GetName()})
+	chosen := r.resolver.Pool.Chooses(s.GetName())
+	if chosen == nil {
+		return requests
 	}
-	var requests []ctrl.Request
-	for _, name := range names {
-		requests = append(requests, r.requests(ctx, client.InNamespace(s.GetNamespace()), client.MatchingFields{bySecret: name})...)
+	var machines machinev1.MachineList
+	if err := r.cache.List(ctx, &machines, beside, client.MatchingFields{bySecret: ""}, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "listing objects to wake")
+	}
+	for i := range machines.Items {
+		if m := &machines.Items[i]; chosen(m) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(m)})
+		}
 	}
 	return requests
 }

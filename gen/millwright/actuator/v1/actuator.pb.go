@@ -141,8 +141,12 @@ type GetInfoResponse struct {
 	// Set if the cloud cannot be given user data, but reads it from a Secret in
 	// the cluster. Create then gets user_data_secret too.
 	UserDataByReference bool `protobuf:"varint,8,opt,name=user_data_by_reference,json=userDataByReference,proto3" json:"user_data_by_reference,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Where else a providerSpec may name its user data Secret: dotted paths to
+	// strings, such as "ignition.userDataSecret". Without a userDataSecret, the
+	// first that is set comes before the default.
+	UserDataSecretFields []string `protobuf:"bytes,9,rep,name=user_data_secret_fields,json=userDataSecretFields,proto3" json:"user_data_secret_fields,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *GetInfoResponse) Reset() {
@@ -229,6 +233,13 @@ func (x *GetInfoResponse) GetUserDataByReference() bool {
 		return x.UserDataByReference
 	}
 	return false
+}
+
+func (x *GetInfoResponse) GetUserDataSecretFields() []string {
+	if x != nil {
+		return x.UserDataSecretFields
+	}
+	return nil
 }
 
 // PlaceRequest asks where a Machine belongs.
@@ -1231,7 +1242,7 @@ var File_millwright_actuator_v1_actuator_proto protoreflect.FileDescriptor
 const file_millwright_actuator_v1_actuator_proto_rawDesc = "" +
 	"\n" +
 	"%millwright/actuator/v1/actuator.proto\x12\x16millwright.actuator.v1\x1a\x1egoogle/protobuf/duration.proto\x1a%millwright/actuator/v1/instance.proto\x1a$millwright/actuator/v1/machine.proto\"\x10\n" +
-	"\x0eGetInfoRequest\"\xbd\x03\n" +
+	"\x0eGetInfoRequest\"\xf4\x03\n" +
 	"\x0fGetInfoResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12F\n" +
@@ -1241,7 +1252,8 @@ const file_millwright_actuator_v1_actuator_proto_rawDesc = "" +
 	"\x14provisioning_timeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x13provisioningTimeout\x12:\n" +
 	"\vsettle_time\x18\a \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"settleTime\x123\n" +
-	"\x16user_data_by_reference\x18\b \x01(\bR\x13userDataByReference\"I\n" +
+	"\x16user_data_by_reference\x18\b \x01(\bR\x13userDataByReference\x125\n" +
+	"\x17user_data_secret_fields\x18\t \x03(\tR\x14userDataSecretFields\"I\n" +
 	"\fPlaceRequest\x129\n" +
 	"\amachine\x18\x01 \x01(\v2\x1f.millwright.actuator.v1.MachineR\amachine\"-\n" +
 	"\rPlaceResponse\x12\x1c\n" +
