@@ -70,6 +70,16 @@ actuators:
     - apiGroups: [metal3.io]
       resources: [baremetalhosts]
       verbs: [list, watch, patch]
+  libvirt:
+    mode: "off"
+    kinds: [LibvirtMachineProviderConfig]
+    setNodeProviderID: true
+    command: [/millwright-actuator-libvirt]
+    # A cloud-init image is put together in /tmp, and may hold a join token.
+    volumes:
+    - {name: libvirt-tmp, emptyDir: {medium: Memory, sizeLimit: 64Mi}}
+    volumeMounts:
+    - {name: libvirt-tmp, mountPath: /tmp}
   vsphere:
     mode: "off"
     kinds: [VSphereMachineProviderSpec]
