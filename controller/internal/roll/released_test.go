@@ -1,0 +1,39 @@
+package roll
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	machinev1 "github.com/openshift/api/machine/v1beta1"
+
+	"github.com/millwright-dev/millwright/controller/internal/kube/golden"
+	"github.com/millwright-dev/millwright/controller/internal/node"
+)
+
+func TestRevisionDigestsAreAsReleased(t *testing.T) {
+	digests := map[string]string{}
+	for name, spec := range *golden.Read[map[string]machinev1.ProviderSpec](t, "providerspecs.yaml") {
+		digests[name] = digest(spec)
+	}
+	golden.Equal(t, "digests.json", digests)
+}
+
+func TestMemberIsStampedAsReleased(t *testing.T) {
+	set := golden.Read[machinev1.MachineSet](t, "set.yaml")
+	r, err := Begin(t.Context(), nil, set)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := &machinev1.Machine{Spec: set.Spec.Template.Spec}
+	r.Stamp(m)
+	golden.Equal(t, "member-annotations.json", m.Annotations)
+
+	m.Annotations = *golden.Read[map[string]string](t, "member-annotations.json")
+	want := node.Inherited{Labels: []string{"node-role.kubernetes.io/infra", "zone"}, Taints: []string{"gpu:NoExecute", "infra:NoSchedule"}}
+	if diff := cmp.Diff(want, node.InheritedBy(m)); diff != "" {
+		t.Error(diff)
+	}
+	if r.isOld(m) || r.InPlace(m, nil) != nil {
+		t.Error("a member that the release made would be replaced or edited")
+	}
+}
