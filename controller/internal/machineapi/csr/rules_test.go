@@ -36,7 +36,7 @@ type scene struct {
 
 // addresses reads a list such as "InternalIP=10.0.0.1 Hostname=a".
 func addresses(list string) (all []corev1.NodeAddress) {
-	for _, pair := range strings.Fields(list) {
+	for pair := range strings.FieldsSeq(list) {
 		kind, address, _ := strings.Cut(pair, "=")
 		all = append(all, corev1.NodeAddress{Type: corev1.NodeAddressType(kind), Address: address})
 	}
