@@ -17,15 +17,15 @@ const (
 	InterruptibleLabel = "machine.openshift.io/interruptible-instance"
 )
 
-// Absent reports that nothing exists.
-func Absent() *actuatorv1.Instance {
-	return &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT}
+// Absent reports that nothing exists in a scope.
+func Absent(scope string) *actuatorv1.Instance {
+	return &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT, Scope: scope}
 }
 
 // Working reports work that is under way, and when to ask about it again.
-func Working(state actuatorv1.InstanceState, stage, message string, pollAfter time.Duration) *actuatorv1.Instance {
+func Working(scope string, state actuatorv1.InstanceState, stage, message string, pollAfter time.Duration) *actuatorv1.Instance {
 	return &actuatorv1.Instance{
-		State: state, Progress: &actuatorv1.Progress{Stage: stage, Message: message}, PollAfter: durationpb.New(pollAfter),
+		Scope: scope, State: state, Progress: &actuatorv1.Progress{Stage: stage, Message: message}, PollAfter: durationpb.New(pollAfter),
 	}
 }
 

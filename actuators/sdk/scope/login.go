@@ -1,7 +1,9 @@
 package scope
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"sync"
 	"time"
 
@@ -15,15 +17,54 @@ const (
 	refusalPeriod   = 3 * time.Minute
 )
 
+// Both are under the controller's deadline, so that it hears the cause.
+const (
+	openTimeout = 10 * time.Second
+	workTimeout = 13 * time.Second
+)
+
 // Session is a connection that can be lost. Close may be called more than once.
 type Session interface {
 	IsConnected() bool
 	Close() error
 }
 
-// Login shares one session among all who use the same credentials. Keep one for
-// each in a [Pool], so that changed credentials are tried at once.
-type Login[S Session] struct {
+// Logins keeps one session for each address and Secret, so changed credentials are tried at once.
+type Logins[S Session] struct {
+	pool Pool[[sha256.Size]byte, *login[S]]
+}
+
+// Do runs work on the shared session, which it opens if there is none. After
+// open has failed twice as UNAUTHORIZED, that error stands for three minutes.
+//
+// It is for clients whose calls take no context. If work outlasts the context,
+// or what the controller waits, closing the session ends it.
+func Do[S Session, T any](ctx context.Context, l *Logins[S], address string, secret *actuatorv1.Credentials,
+	open func(context.Context) (S, sdk.Error), work func(S) (T, error),
+) (none T, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, workTimeout)
+	defer cancel()
+	key := sha256.Sum256(append(sdk.JSON(secret.GetData()), address...))
+	session, err := l.pool.Get(key, func() *login[S] { return new(login[S]) }).get(ctx, open)
+	if err != nil {
+		return none, err
+	}
+	var result T
+	var failure error
+	done := sdk.Go(ctx, func(context.Context) sdk.Error {
+		result, failure = work(session)
+		return nil
+	})
+	select {
+	case panicked := <-done:
+		return result, cmp.Or[error](panicked, failure)
+	case <-ctx.Done():
+		_ = session.Close() // The next call opens another.
+		return none, sdk.Transient("Timeout", "%s has not answered in time", address)
+	}
+}
+
+type login[S Session] struct {
 	opening Listing[S]
 
 	mu       sync.Mutex
@@ -33,9 +74,7 @@ type Login[S Session] struct {
 	refused  time.Time
 }
 
-// Get returns the session, and opens one if there is none. After open has
-// failed twice as UNAUTHORIZED, that error stands for three minutes.
-func (l *Login[S]) Get(ctx context.Context, open func(context.Context) (S, sdk.Error)) (S, sdk.Error) {
+func (l *login[S]) get(ctx context.Context, open func(context.Context) (S, sdk.Error)) (S, sdk.Error) {
 	if session, known, err := l.known(); known {
 		return session, err
 	}
@@ -44,6 +83,8 @@ func (l *Login[S]) Get(ctx context.Context, open func(context.Context) (S, sdk.E
 		if session, known, err := l.known(); known {
 			return session, err
 		}
+		ctx, cancel := context.WithTimeout(ctx, openTimeout)
+		defer cancel()
 		session, err := open(ctx)
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -57,7 +98,7 @@ func (l *Login[S]) Get(ctx context.Context, open func(context.Context) (S, sdk.E
 }
 
 // known reports whether the answer needs no new login.
-func (l *Login[S]) known() (session S, known bool, _ sdk.Error) {
+func (l *login[S]) known() (session S, known bool, _ sdk.Error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.session != nil {
@@ -73,7 +114,7 @@ func (l *Login[S]) known() (session S, known bool, _ sdk.Error) {
 }
 
 // Close ends the session, if there is one.
-func (l *Login[S]) Close() error {
+func (l *login[S]) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.session == nil {

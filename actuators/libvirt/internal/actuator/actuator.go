@@ -2,82 +2,107 @@
 package actuator
 
 import (
+	"cmp"
 	"context"
 	"time"
+
+	"github.com/digitalocean/go-libvirt"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
 	"github.com/millwright-dev/millwright/actuators/sdk/scope"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
-const (
-	loginTimeout = 10 * time.Second
-	// callTimeout is under the controller's deadline, so that it hears the cause.
-	callTimeout = 13 * time.Second
-)
-
 // Actuator makes, finds and removes domains. Its fields are its flags.
 type Actuator struct {
 	LocalSocket string
 	AllowTCP    bool
-	logins      scope.Pool[access, *scope.Login[host]]
+	logins      scope.Logins[host]
 }
 
 // Info implements [sdk.Actuator].
 func (*Actuator) Info() sdk.Info {
-	return sdk.Info{
-		Name: "libvirt", UserDataSecretFields: []string{"ignition.userDataSecret", "cloudInit.userDataSecret"},
-		ProvisioningTimeout: 10 * time.Minute, SettleTime: 5 * time.Second,
-	}
+	secrets := []string{"ignition.userDataSecret", "cloudInit.userDataSecret"}
+	return sdk.Info{Name: "libvirt", UserDataSecretFields: secrets, ProvisioningTimeout: 10 * time.Minute, SettleTime: 5 * time.Second}
 }
 
-// onHost runs work on a shared connection. libvirt's calls take no context, so
-// work that outlasts its own is ended by closing the connection.
-func (a *Actuator) onHost(ctx context.Context, uri string, secret *actuatorv1.Credentials, work func(h host, scope string) error) sdk.Error {
-	u, err := parseURI(uri)
-	switch {
-	case err != nil:
-		return err
-	// A flag mends these two, and a domain may be running there: neither is INVALID_CONFIG.
-	case u.Scheme == "qemu" && a.LocalSocket == "":
-		return sdk.Unauthorized("TransportNotAllowed", "%s needs the actuator's --local-socket; or use qemu+tls or qemu+ssh", u).WithField("uri")
-	case u.Scheme == "qemu+tcp" && !a.AllowTCP:
-		return sdk.Unauthorized("TransportNotAllowed", "%s checks neither side, and sends user data in the clear; use qemu+tls or qemu+ssh, or give the actuator --allow-tcp", u).WithField("uri")
+// Place implements [sdk.Placer].
+func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (string, sdk.Error) {
+	req.Machine.Placement = "" // One that is used up plays no part in its successor.
+	return serve(ctx, a, req.GetMachine(), (*machine).place)
+}
+
+// Create implements [sdk.Actuator].
+func (a *Actuator) Create(ctx context.Context, req *actuatorv1.CreateRequest) (*actuatorv1.Instance, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) { return m.report(m.create(req.GetUserData())) })
+}
+
+// Get implements [sdk.Actuator].
+func (a *Actuator) Get(ctx context.Context, req *actuatorv1.GetRequest) (*actuatorv1.Instance, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) { return m.report(nil) })
+}
+
+// Delete implements [sdk.Actuator].
+func (a *Actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*actuatorv1.Instance, sdk.Error) {
+	wire := req.GetMachine()
+	if _, invalid := parseURI(locate(wire.GetProviderSpec()).URI); invalid != nil && wire.GetPlacement()+wire.GetProviderId() == "" {
+		return sdk.Absent(""), nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	value := func(key string) string { return sdk.SecretValue(secret, key) }
-	keys := access{u.String(), value("cacert.pem"), value("clientcert.pem"), value("clientkey.pem"), value("ssh-privatekey"), value("known_hosts")}
-	h, err := a.logins.Get(keys, func() *scope.Login[host] { return new(scope.Login[host]) }).Get(ctx, func(ctx context.Context) (host, sdk.Error) {
-		h, err := a.dial(ctx, u, keys)
-		return h, classify(err)
+	return serve(ctx, a, wire, (*machine).remove)
+}
+
+// SetPower implements [sdk.PowerSetter].
+func (a *Actuator) SetPower(ctx context.Context, req *actuatorv1.SetPowerRequest) (*actuatorv1.Instance, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) {
+		if err := m.claim(); err != nil || m.domain == nil {
+			return m.report(err)
+		} else if req.GetPower() == actuatorv1.Power_POWER_ON {
+			return m.report(m.start())
+		}
+		return m.report(ignore(m.DomainDestroy(m.domain.Domain), libvirt.ErrOperationInvalid)) // It is off already.
 	})
-	if err != nil {
-		return err
-	}
-	select {
-	case err := <-sdk.Go(ctx, func(context.Context) sdk.Error { return classify(work(h, keys.uri)) }):
-		return err
-	case <-ctx.Done():
-		_ = h.Close() // The next call opens another.
-		return sdk.Transient("Timeout", "libvirtd at %s has not answered in time", u)
-	}
+}
+
+// Update implements [sdk.Updater]. A live domain takes only its stamp and autostart.
+func (a *Actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) sdk.Error {
+	_, err := serve(ctx, a, req.GetMachine(), func(m *machine) (none struct{}, _ error) {
+		s, err := decodeSpec(ctx, m.wire.GetProviderSpec())
+		if err != nil || m.domain == nil { // Get is what reports a domain that has gone.
+			return none, err
+		} else if u, _ := parseURI(s.URI); u == nil || u.String() != m.uri {
+			return none, sdk.InvalidConfig("URIChanged", "uri has changed, but a Machine cannot move: it stays on %s", m.uri).WithField("uri")
+		} else if err := m.claim(); err != nil {
+			return none, err
+		}
+		return none, m.DomainSetAutostart(m.domain.Domain, when(s.Autostart, int32(1)))
+	})
+	return err
+}
+
+// Validate implements [sdk.Validator].
+func (a *Actuator) Validate(ctx context.Context, req *actuatorv1.ValidateRequest) (*actuatorv1.ValidateResponse, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.ValidateResponse, error) {
+		p, err := m.plan()
+		if err != nil {
+			return nil, err
+		}
+		arch := cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[p.Arch], p.Arch)
+		size := &actuatorv1.Capacity{Cpus: p.DomainVcpu, MemoryMib: int64(p.DomainMemory), DiskGib: int64(p.diskSize >> 30), Architecture: arch}
+		return &actuatorv1.ValidateResponse{Scope: m.uri, Capacity: size}, m.addSeed(p, req.GetUserData())
+	})
 }
 
 // Watch implements [sdk.Watcher]. It polls, as libvirt has no event for a new address.
 func (a *Actuator) Watch(ctx context.Context, req *actuatorv1.WatchRequest, stream *sdk.Stream) sdk.Error {
 	return stream.Poll(ctx, 2*time.Second, func(ctx context.Context) ([]*actuatorv1.Instance, sdk.Error) {
-		var instances []*actuatorv1.Instance
-		// The end of a stream must not close the connection that others share.
-		if err := a.onHost(context.WithoutCancel(ctx), req.GetScope(), req.GetCredentials(), func(h host, scope string) error {
-			return h.eachDomain(func(d *domain) error {
-				instance, err := h.describe(d)
-				instance.Scope, instances = scope, append(instances, instance)
-				return err
-			})
-		}); err != nil {
-			return nil, sdk.NotFatal(err)
-		}
-		return instances, nil
+		ctx = context.WithoutCancel(ctx) // The end of a stream must not close the connection that others share.
+		return onHost(ctx, a, req.GetScope(), req.GetCredentials(), func(h host) (all []*actuatorv1.Instance, _ error) {
+			domains, err := h.domains(ctx)
+			for _, d := range domains {
+				instance, failure := h.describe(d)
+				all, err = append(all, instance), cmp.Or(err, ignore(failure, libvirt.ErrNoDomain))
+			}
+			return all, err
+		})
 	})
 }

@@ -1,10 +1,10 @@
-{{- /* Stamp comes escaped. Only virtio devices: cloud kernels have no others. */ -}}
+{{- /* It is filled from a plan. Only virtio devices: cloud kernels have no others. */ -}}
 <domain type="{{if .KVM}}kvm{{else}}qemu{{end}}">
   <name>{{html .Name}}</name>
   <uuid>{{.UUID}}</uuid>
-  <metadata><millwright:owner xmlns:millwright="https://millwright.dev/owner">{{.Stamp}}</millwright:owner></metadata>
-  <memory unit="MiB">{{.Memory}}</memory>
-  <vcpu>{{.CPUs}}</vcpu>
+  <metadata><millwright:owner xmlns:millwright="https://millwright.dev/owner">{{html .Stamp}}</millwright:owner></metadata>
+  <memory unit="MiB">{{.DomainMemory}}</memory>
+  <vcpu>{{.DomainVcpu}}</vcpu>
   {{- if eq .Arch "aarch64"}}
   <os firmware="efi"><type arch="aarch64" machine="virt">hvm</type></os>
   {{- else}}
@@ -22,15 +22,15 @@
   {{- else}}
   <cpu mode="maximum"/>
   {{- end}}
-  {{- if .Ignition}}
-  <sysinfo type="fwcfg"><entry name="opt/com.coreos/config" file="{{html .Seed}}"/></sysinfo>
+  {{- if .IsIgnition}}
+  <sysinfo type="fwcfg"><entry name="opt/com.coreos/config" file="{{html .Folder}}/millwright-{{.UUID}}.userdata"/></sysinfo>
   {{- end}}
   <devices>
-    <disk type="file"><driver name="qemu" type="qcow2"/><source file="{{html .Disk}}"/><target dev="vda" bus="virtio"/></disk>
-    {{- if not .Ignition}}
-    <disk type="file"><driver name="qemu" type="raw"/><source file="{{html .Seed}}"/><target dev="vdb" bus="virtio"/><readonly/></disk>
+    <disk type="file"><driver name="qemu" type="qcow2"/><source file="{{html .Folder}}/millwright-{{.UUID}}.qcow2"/><target dev="vda" bus="virtio"/></disk>
+    {{- if not .IsIgnition}}
+    <disk type="file"><driver name="qemu" type="raw"/><source file="{{html .Folder}}/millwright-{{.UUID}}.userdata"/><target dev="vdb" bus="virtio"/><readonly/></disk>
     {{- end}}
-    <interface type="network"><source network="{{html .Network}}"/><mac address="{{.MAC}}"/><model type="virtio"/><rom enabled="no"/></interface>
+    <interface type="network"><source network="{{html .Network.Name}}"/><mac address="{{.MAC}}"/><model type="virtio"/><rom enabled="no"/></interface>
     <serial type="pty"/>
     {{- if eq .Arch "x86_64"}}{{/* GRUB may be set to draw its menu. */}}
     <video><model type="vga"/></video>

@@ -3,7 +3,9 @@ package actuator
 import (
 	"cmp"
 	"context"
+	"html"
 	"strings"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
@@ -15,122 +17,119 @@ import (
 
 // placement is stored on Machines, so later releases must still read it.
 type placement struct {
-	Version int    `json:"version"`
-	URI     string `json:"uri"`
-	// Either UUID tells the host. Without one in its firmware, a host's own changes when libvirtd restarts.
-	HostUUID string `json:"host"`
-	PoolUUID string `json:"poolUUID"`
+	Version  int    `json:"version"`
+	URI      string `json:"uri"`
+	HostUUID string `json:"host"`     // Unless the firmware has one, it changes when libvirtd restarts,
+	PoolUUID string `json:"poolUUID"` // so this tells the host too.
 	Pool     string `json:"pool"`
 	Network  string `json:"network"`
-	// Adopt is the UUID of a domain that was there before, and had no stamp.
-	Adopt string `json:"adopt,omitempty"`
+	Adopt    string `json:"adopt,omitempty"` // The UUID of a domain that was there before.
 }
 
-// machine is one call's Machine, on its host.
+// machine is one call's Machine, on its host. Its domain, nil if there is none, has or will have the UUID id.
 type machine struct {
 	host
-	wire *actuatorv1.Machine
-	at   placement
-	name string
-	// id is the UUID that its domain has or will have. domain is nil if there is none.
+	ctx    context.Context
+	wire   *actuatorv1.Machine
+	at     placement
+	name   string
 	id     uuid.UUID
 	domain *domain
 }
 
 // serve finds a Machine's domain, and then runs a call.
-func (a *Actuator) serve(ctx context.Context, wire *actuatorv1.Machine, call func(*machine) (*actuatorv1.Instance, error)) (*actuatorv1.Instance, sdk.Error) {
+func serve[T any](ctx context.Context, a *Actuator, wire *actuatorv1.Machine, call func(*machine) (T, error)) (none T, _ sdk.Error) {
 	at, err := sdk.DecodePlacement[placement](wire.GetPlacement(), 1)
 	if err != nil {
-		return nil, err
-	} else if wire.GetPlacement() == "" {
-		at = locate(wire.GetProviderSpec())
+		return none, err
 	}
-	text := cmp.Or(strings.TrimPrefix(wire.GetProviderId(), providerIDPrefix), at.Adopt, wire.GetOwner().GetUid())
-	id, bad := uuid.Parse(text)
-	if bad != nil && wire.GetProviderId() != "" {
-		return nil, sdk.Transient("InvalidProviderID", "the provider ID %q is not libvirt:///<UUID>", wire.GetProviderId())
-	} else if bad != nil {
-		id = uuid.NewSHA1(uuid.Nil, []byte(text))
+	at = cmp.Or(at, locate(wire.GetProviderSpec()))
+	id, invalid := uuid.Parse(cmp.Or(strings.TrimPrefix(wire.GetProviderId(), "libvirt:///"), at.Adopt, wire.GetOwner().GetUid()))
+	if invalid != nil && wire.GetOwner().GetUid() != "" { // Validate has no UID.
+		return none, sdk.Transient("InvalidProviderID", "%q is not libvirt:///<UUID>", cmp.Or(wire.GetProviderId(), wire.GetOwner().GetUid()))
 	}
-	var instance *actuatorv1.Instance
-	if err := a.onHost(ctx, at.URI, wire.GetCredentials(), func(h host, scope string) (err error) {
-		at.URI = scope
-		m := &machine{host: h, wire: wire, at: at, name: wire.GetOwner().GetName(), id: id}
-		if err = m.find(); err == nil {
-			instance, err = call(m)
+	return onHost(ctx, a, at.URI, wire.GetCredentials(), func(h host) (T, error) {
+		m := &machine{host: h, ctx: ctx, wire: wire, at: at, name: wire.GetOwner().GetName(), id: id}
+		if err := m.find(); err != nil {
+			return none, err
 		}
-		if instance != nil {
-			instance.Scope = scope
-		}
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return instance, nil
+		return call(m)
+	})
 }
 
 // find believes that there is no domain only on the placement's own host.
 func (m *machine) find() (err error) {
-	if m.domain, err = m.read(m.DomainLookupByUUID(libvirt.UUID(m.id))); m.domain != nil {
-		m.at.Pool = cmp.Or(deref(m.domain.stamp).Pool, m.at.Pool)
-	}
-	if err != nil || m.domain != nil || m.at.HostUUID == "" {
+	if m.domain, err = m.read(m.DomainLookupByUUID(libvirt.UUID(m.id))); m.domain != nil || err != nil || m.at.HostUUID == "" {
+		m.at.Pool = cmp.Or(deref(deref(m.domain).stamp).Pool, m.at.Pool)
 		return err
 	}
-	hostUUID, poolUUID, err := m.identity()
-	if err == nil && hostUUID != m.at.HostUUID && (poolUUID == "" || poolUUID != m.at.PoolUUID) {
-		return sdk.Unauthorized("WrongHost", "%s now leads to the host with UUID %s, but the Machine is on %s", m.at.URI, hostUUID, m.at.HostUUID)
+	here, err := m.pinned()
+	if err == nil && here.HostUUID != m.at.HostUUID && (here.PoolUUID == uuid.Nil.String() || here.PoolUUID != m.at.PoolUUID) {
+		return sdk.Unauthorized("WrongHost", "%s now leads to the host with UUID %s, but the Machine is on %s", m.uri, here.HostUUID, m.at.HostUUID)
 	}
 	return err
 }
 
-func (m *machine) identity() (hostUUID, poolUUID string, _ error) {
+// pinned is the placement, with the identity of the host that has answered.
+func (m *machine) pinned() (placement, error) {
 	pool, err := m.StoragePoolLookupByName(m.at.Pool)
-	if err == nil {
-		poolUUID = uuid.UUID(pool.UUID).String()
-	}
 	caps, capsErr := parse[libvirtxml.Caps](m.ConnectGetCapabilities())
-	return caps.Host.UUID, poolUUID, cmp.Or(ignore(err, libvirt.ErrNoStoragePool), capsErr)
+	at := placement{Version: 1, URI: m.uri, HostUUID: caps.Host.UUID, PoolUUID: uuid.UUID(pool.UUID).String(), Pool: m.at.Pool, Network: m.at.Network}
+	return at, cmp.Or(ignore(err, libvirt.ErrNoStoragePool), capsErr)
 }
 
-// owns reports whether the Machine may change its domain. Anyone can write a
-// provider ID, so that alone gives a right only to read.
-func (m *machine) owns() bool {
-	have, want := m.domain.stamp, sdk.NewStamp(m.wire.GetOwner())
-	if have == nil {
-		return m.domain.Name == m.name
+// place adopts only a domain as OpenShift makes it, whose disk has the Machine's name too.
+func (m *machine) place() (string, error) {
+	at, err := m.pinned()
+	if err != nil || m.domain != nil || m.wire.GetProviderId() != "" {
+		return sdk.EncodePlacement(at), err
 	}
-	// A restore from backup changes a Machine's UID, and nothing else.
-	restored := m.wire.GetProviderId() != "" && have.Installation == want.Installation && have.Namespace == want.Namespace && have.Name == want.Name
-	return have.UID == want.UID || restored
+	namesake, err := m.read(m.DomainLookupByName(m.name))
+	if namesake == nil {
+		_, invalid := m.plan()
+		return sdk.EncodePlacement(at), cmp.Or(err, invalid)
+	}
+	disk, err := m.volume(m.name)
+	if at.Adopt = namesake.config.UUID; deref(namesake.stamp).Names(m.wire) || namesake.stamp == nil && err == nil && uses(namesake.config, disk) {
+		return sdk.EncodePlacement(at), nil
+	}
+	return "", cmp.Or(ignore(err, libvirt.ErrNoStorageVol, libvirt.ErrNoStoragePool), m.nameTaken())
 }
+
+func (m *machine) nameTaken() error {
+	return sdk.InvalidConfig("NameTaken", "the host already has a domain named %q, which is not this Machine's", m.name)
+}
+
+// foreign reports whether the domain is another's. Anyone can write a provider ID, so that alone gives a right only to read.
+func (m *machine) foreign() bool {
+	return m.domain != nil && !deref(m.domain.stamp).Names(m.wire) && (m.domain.stamp != nil || m.domain.Name != m.name)
+}
+
+func (m *machine) ownStamp() stamp { return stamp{sdk.NewStamp(m.wire.GetOwner()), m.at.Pool} }
 
 // claim comes before any change to a domain: it refuses another's, and stamps one that has become ours.
 func (m *machine) claim() error {
-	want := stamp{sdk.NewStamp(m.wire.GetOwner()), m.at.Pool}
-	if !m.owns() {
+	if m.foreign() {
 		return sdk.Unauthorized("NotOwner", "domain %q belongs to another Machine or installation, and is only read", m.domain.Name)
-	} else if deref(m.domain.stamp) == want {
+	} else if m.domain == nil || deref(m.domain.stamp) == m.ownStamp() {
 		return nil
 	}
-	flags := libvirt.DomainAffectConfig
-	if m.domain.active() {
-		flags |= libvirt.DomainAffectLive
-	}
-	m.domain.stamp = &want
-	return m.DomainSetMetadata(m.domain.Domain, int32(libvirt.DomainMetadataElement),
-		[]string{"<owner>" + want.text() + "</owner>"}, []string{"millwright"}, []string{stampNamespace}, flags)
+	m.domain.stamp = new(m.ownStamp())
+	element := "<owner>" + html.EscapeString(string(sdk.JSON(m.domain.stamp))) + "</owner>"
+	return m.DomainSetMetadata(m.domain.Domain, int32(libvirt.DomainMetadataElement), []string{element}, []string{"millwright"},
+		[]string{"https://millwright.dev/owner"}, libvirt.DomainAffectConfig|when(m.domain.active(), libvirt.DomainAffectLive))
 }
 
-// report is provisioned only once a new domain has started.
-func (m *machine) report() (*actuatorv1.Instance, error) {
-	if m.domain == nil || m.wire.GetProviderId() == "" && !m.owns() {
-		return sdk.Absent(), nil
+// report follows a step, and takes its error. A new domain is provisioned only once it has started.
+func (m *machine) report(err error) (*actuatorv1.Instance, error) {
+	if err != nil || m.domain == nil || m.wire.GetProviderId() == "" && m.foreign() {
+		return sdk.Absent(m.uri), err
 	}
 	instance, err := m.describe(m.domain)
-	if m.wire.GetProviderId() == "" && instance.GetPower() != actuatorv1.Power_POWER_ON {
-		return m.starting(), err
-	}
 	instance.ProviderId = cmp.Or(m.wire.GetProviderId(), instance.GetProviderId()) // It keeps its spelling.
+	if m.wire.GetProviderId() == "" && instance.GetPower() != actuatorv1.Power_POWER_ON {
+		instance = sdk.Working(m.uri, actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING, "Starting", "making the volumes and starting the domain", time.Second)
+		instance.Owner = m.wire.GetOwner()
+	}
 	return instance, err
 }

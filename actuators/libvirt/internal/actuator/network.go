@@ -20,79 +20,70 @@ func (m *machine) mac() string {
 	return net.HardwareAddr(append([]byte{0x52}, sum[:5]...)).String()
 }
 
-// dhcpRange is the part of a network's DHCP range that is within networkInterfaceAddress.
-type dhcpRange struct {
-	hosts     []libvirtxml.NetworkDHCPHost
-	addresses []string
-}
-
-// dhcp returns nil if no address is to be reserved.
-func (m *machine) dhcp(p *plan) (*dhcpRange, error) {
-	if !p.reserveIn.IsValid() {
-		return nil, nil
-	}
-	network, err := parse[libvirtxml.Network](m.NetworkGetXMLDesc(p.network, 0))
-	var r dhcpRange
+// dhcp returns the addresses that the network hands out within networkInterfaceAddress, if that is set, and its reservations.
+func (m *machine) dhcp(p *plan) (addresses []string, reserved []libvirtxml.NetworkDHCPHost, _ error) {
+	network, err := parse[libvirtxml.Network](m.NetworkGetXMLDesc(p.Network, 0))
 	for _, ip := range network.IPs {
-		r.hosts = append(r.hosts, deref(ip.DHCP).Hosts...)
-		for _, span := range deref(ip.DHCP).Ranges {
-			first, _ := netip.ParseAddr(span.Start) // libvirt has checked both, and that there are at most 65,535.
-			last, _ := netip.ParseAddr(span.End)
-			for a := first; a.Is4() && a.Compare(last) <= 0; a = a.Next() {
+		reserved = append(reserved, deref(ip.DHCP).Hosts...)
+		for _, span := range deref(ip.DHCP).Ranges { // libvirt has checked each, and that it holds at most 65,535.
+			for a := netip.MustParseAddr(span.Start); a.Is4() && a.Compare(netip.MustParseAddr(span.End)) <= 0; a = a.Next() {
 				if p.reserveIn.Contains(a) && a.String() != ip.Address {
-					r.addresses = append(r.addresses, a.String())
+					addresses = append(addresses, a.String())
 				}
 			}
 		}
 	}
-	if err == nil && len(r.addresses) == 0 {
-		return nil, field.Invalid("networkInterfaceAddress", "%s has no address in a DHCP range of network %q", p.reserveIn, p.network.Name)
+	if err == nil && p.reserveIn.IsValid() && len(addresses) == 0 {
+		err = field.Invalid("networkInterfaceAddress", "%s has no address in a DHCP range of network %q", p.reserveIn, p.Network.Name)
 	}
-	return &r, err
+	return addresses, reserved, err
 }
 
 // reserve may race: libvirt refuses a second entry for a MAC, a name or an address.
 func (m *machine) reserve(p *plan) error {
-	r, err := m.dhcp(p)
-	if r == nil || err != nil || slices.ContainsFunc(r.hosts, func(h libvirtxml.NetworkDHCPHost) bool { return h.MAC == m.mac() }) {
+	free, reserved, err := m.dhcp(p)
+	if len(free) == 0 || slices.ContainsFunc(reserved, func(h libvirtxml.NetworkDHCPHost) bool { return h.MAC == p.MAC }) {
 		return err
 	}
-	leases, _, err := m.NetworkGetDhcpLeases(p.network, nil, 1, 0)
-	persistent, persistentErr := m.NetworkIsPersistent(p.network)
-	entry, taken := libvirtxml.NetworkDHCPHost{MAC: m.mac(), Name: m.name}, map[string]bool{}
-	for _, lease := range leases {
-		taken[lease.Ipaddr] = true
+	leases, _, err := m.NetworkGetDhcpLeases(p.Network, nil, 1, 0)
+	persistent, persistentErr := m.NetworkIsPersistent(p.Network)
+	free = slices.DeleteFunc(free, func(ip string) bool {
+		return slices.ContainsFunc(leases, func(l libvirt.NetworkDhcpLease) bool { return l.Ipaddr == ip }) ||
+			slices.ContainsFunc(reserved, func(h libvirtxml.NetworkDHCPHost) bool { return h.IP == ip })
+	})
+	if err = cmp.Or(err, persistentErr); err != nil || len(free) == 0 {
+		return cmp.Or[error](err, sdk.InsufficientCapacity("NoFreeAddress", "network %q has no free address in %s", p.Network.Name, p.reserveIn))
 	}
-	for _, other := range r.hosts {
-		if taken[other.IP] = true; other.Name == m.name {
-			entry.Name = "" // Somebody's stale entry keeps it.
+	// Machines that are made at once seldom choose the same address. A stale entry keeps its name.
+	entry := libvirtxml.NetworkDHCPHost{MAC: p.MAC, IP: free[m.id.ID()%uint32(len(free))]}
+	if !slices.ContainsFunc(reserved, func(h libvirtxml.NetworkDHCPHost) bool { return h.Name == m.name }) {
+		entry.Name = m.name
+	}
+	flags := libvirt.NetworkUpdateAffectLive | when(persistent == 1, libvirt.NetworkUpdateAffectConfig)
+	return m.updateHosts(p.Network.Name, libvirt.NetworkUpdateCommandAddLast, entry, flags)
+}
+
+// unreserve removes the entries of the Machine's own MAC, and of an adopted domain's.
+func (m *machine) unreserve() (err error) {
+	networks := map[string]string{m.mac(): m.at.Network}
+	for _, nic := range deref(deref(m.domain).config.Devices).Interfaces {
+		networks[deref(nic.MAC).Address] = deref(deref(nic.Source).Network).Network
+	}
+	for mac, network := range networks {
+		for _, flags := range []libvirt.NetworkUpdateFlags{libvirt.NetworkUpdateAffectLive, libvirt.NetworkUpdateAffectConfig} {
+			// The first code stands for no such entry, and for a network that is stopped or transient.
+			failure := m.updateHosts(network, libvirt.NetworkUpdateCommandDelete, libvirtxml.NetworkDHCPHost{MAC: mac}, flags)
+			err = cmp.Or(err, ignore(failure, libvirt.ErrOperationInvalid, libvirt.ErrNoNetwork))
 		}
 	}
-	free := slices.DeleteFunc(r.addresses, func(a string) bool { return taken[a] })
-	if err = cmp.Or(err, persistentErr); err != nil {
+	return err
+}
+
+func (h host) updateHosts(name string, command libvirt.NetworkUpdateCommand, entry libvirtxml.NetworkDHCPHost, flags libvirt.NetworkUpdateFlags) error {
+	network, err := h.NetworkLookupByName(name)
+	if err != nil {
 		return err
-	} else if len(free) == 0 {
-		return sdk.InsufficientCapacity("NoFreeAddress", "network %q has no free address in %s", p.network.Name, p.reserveIn)
 	}
-	entry.IP = free[m.id.ID()%uint32(len(free))] // Machines that are made at once seldom choose the same.
-	flags := libvirt.NetworkUpdateAffectLive
-	if persistent == 1 {
-		flags |= libvirt.NetworkUpdateAffectConfig
-	}
-	return m.updateHosts(p.network, libvirt.NetworkUpdateCommandAddLast, entry, flags)
-}
-
-func (m *machine) unreserve(networkName, mac string) error {
-	network, err := m.NetworkLookupByName(networkName)
-	for _, flags := range []libvirt.NetworkUpdateFlags{libvirt.NetworkUpdateAffectLive, libvirt.NetworkUpdateAffectConfig} {
-		if err == nil { // The code stands for no such entry, and for a network that is stopped or transient.
-			err = ignore(m.updateHosts(network, libvirt.NetworkUpdateCommandDelete, libvirtxml.NetworkDHCPHost{MAC: mac}, flags), libvirt.ErrOperationInvalid)
-		}
-	}
-	return ignore(err, libvirt.ErrNoNetwork)
-}
-
-func (h host) updateHosts(network libvirt.Network, command libvirt.NetworkUpdateCommand, entry libvirtxml.NetworkDHCPHost, flags libvirt.NetworkUpdateFlags) error {
 	text, _ := entry.Marshal() // Strings always encode.
 	return h.NetworkUpdateCompat(network, command, libvirt.NetworkSectionIPDhcpHost, -1, text, flags)
 }

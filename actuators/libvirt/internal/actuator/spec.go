@@ -17,10 +17,9 @@ import (
 
 // spec is OpenShift's LibvirtMachineProviderConfig.
 type spec struct {
-	URI                      string
+	URI, IgnKey              string
 	Autostart                bool
 	DomainMemory, DomainVcpu int32
-	IgnKey                   string
 	UserDataSecret           struct{ Name string }
 	Ignition                 struct{ UserDataSecret string }
 	CloudInit                struct {
@@ -29,17 +28,14 @@ type spec struct {
 	}
 	Volume struct {
 		PoolName, BaseVolumeID, VolumeName string
-		VolumeSize                         json.RawMessage
+		VolumeSize                         *json.RawMessage
 	}
 	NetworkInterfaceName, NetworkInterfaceAddress string
-	// OpenShift reads neither these nor VolumeName.
-	NetworkInterfaceHostname, NetworkUUID string
+	NetworkInterfaceHostname, NetworkUUID         string // OpenShift reads neither these nor VolumeName.
 
 	diskSize  uint64
 	reserveIn netip.Prefix
 }
-
-const defaultDiskSize = 17706254336 // OpenShift's.
 
 // A long exponent would keep the quantity parser busy for hours.
 var quantity = regexp.MustCompile(`^[0-9.]{1,20}([kMGT]|[KMGT]i|[eE]\+?[0-9]{1,2})?$`)
@@ -49,15 +45,13 @@ func decodeSpec(ctx context.Context, raw []byte) (*spec, sdk.Error) {
 	if err != nil {
 		return nil, err
 	}
-	if text := strings.Trim(string(s.Volume.VolumeSize), `"`); text != "" && text != "null" {
-		size, _ := resource.ParseQuantity(quantity.FindString(text)) // Zero if it is none.
-		if size.Sign() <= 0 || size.CmpInt64(1<<50) > 0 {
-			return nil, field.Invalid("volume.volumeSize", "must be a size such as 20Gi, up to 1024Ti, not %.40q", text)
-		}
-		s.diskSize = uint64(size.Value())
-	}
+	text := cmp.Or(strings.Trim(string(deref(s.Volume.VolumeSize)), `"`), "17706254336") // OpenShift's default.
+	size, _ := resource.ParseQuantity(quantity.FindString(text))                         // Zero if it is none.
+	s.diskSize = uint64(size.Value())
 	s.reserveIn, _ = netip.ParsePrefix(s.NetworkInterfaceAddress)
 	switch {
+	case size.Sign() <= 0 || size.CmpInt64(1<<50) > 0:
+		return nil, field.Invalid("volume.volumeSize", "must be a size such as 20Gi, up to 1024Ti, not %.40q", text)
 	case s.DomainMemory < 1:
 		return nil, field.Invalid("domainMemory", "is required: the memory in MiB, at least 1")
 	case s.DomainVcpu < 1:
@@ -79,25 +73,20 @@ func locate(raw []byte) placement {
 	return placement{Version: 1, URI: s.URI, Pool: cmp.Or(s.Volume.PoolName, "default"), Network: cmp.Or(s.NetworkInterfaceName, "default")}
 }
 
-var transports = map[string]string{
-	"qemu": "tls", "qemu+tls": "tls", "qemu+tcp": "tcp", "qemu+ssh": "ssh", "qemu+libssh": "ssh", "qemu+libssh2": "ssh",
-}
+var transports = map[string]string{"qemu": "tls", "qemu+tls": "tls", "qemu+tcp": "tcp", "qemu+ssh": "ssh", "qemu+libssh": "ssh", "qemu+libssh2": "ssh"}
 
-// parseURI returns one spelling for each way to a host. A query is refused, as
-// libvirt's name local files and sockets, and turn verification off. No message
-// quotes the text, which may hold a password.
+// parseURI returns one spelling for each way to a host. It refuses libvirt's parameters, which name
+// local files and sockets and turn verification off. It never quotes the text, which may hold a password.
 func parseURI(text string) (*url.URL, sdk.Error) {
-	if text = strings.TrimSpace(text); text == localURI || text == "qemu+unix:///system" {
+	if text = strings.TrimSpace(text); text == "qemu:///system" || text == "qemu+unix:///system" {
 		return &url.URL{Scheme: "qemu", Path: "/system"}, nil
 	}
 	u, err := url.Parse(text)
 	if err != nil || transports[u.Scheme] == "" || u.Hostname() == "" || u.Path != "/system" || len(text) > 512 {
 		return nil, field.Invalid("uri", "must be qemu+tls://host[:port]/system, qemu+ssh://user@host[:port]/system or qemu:///system")
-	}
-	if _, password := u.User.Password(); password || u.RawQuery != "" || u.Fragment != "" {
+	} else if _, password := u.User.Password(); password || u.RawQuery != "" || u.Fragment != "" {
 		return nil, field.Invalid("uri", "may have no parameters or password: keys and certificates belong in the credentialsSecret")
-	}
-	if (transports[u.Scheme] == "ssh") != (u.User.Username() != "") {
+	} else if (transports[u.Scheme] == "ssh") != (u.User.Username() != "") {
 		return nil, field.Invalid("uri", "needs user@ for SSH, and only for SSH")
 	}
 	return &url.URL{Scheme: "qemu+" + transports[u.Scheme], User: u.User, Host: strings.ToLower(u.Host), Path: u.Path}, nil
