@@ -198,6 +198,15 @@ func TestDaemonKeepsMetadataForEachDefinition(t *testing.T) {
 	h.gives("after a define", errorOf(get(0)), libvirt.ErrNoDomainMetadata)
 }
 
+func TestDaemonComparesCPUs(t *testing.T) {
+	h := newHost(t)
+	for feature, want := range map[string]libvirt.CPUCompareResult{"sse2": libvirt.CPUCompareSuperset, "ia64": libvirt.CPUCompareIncompatible} {
+		got, err := h.l.ConnectCompareCPU(`<cpu match="minimum"><model>486</model><feature policy="require" name="`+feature+`"/></cpu>`, 0)
+		h.check(err)
+		h.equal(feature, libvirt.CPUCompareResult(got), want)
+	}
+}
+
 func TestDaemonSendsLifecycleEvents(t *testing.T) {
 	h := newHost(t)
 	events, err := h.connect().LifecycleEvents(h.Context())
@@ -226,13 +235,7 @@ func TestDaemonRestartCutsConnectionsAndSparesGuests(t *testing.T) {
 	h := furnish(t, newDaemon(t), shares.Add(1))
 	d := h.addRunningDomain("a")
 	h.check(h.restart())
-	select {
-	case <-h.l.Disconnected():
-	case <-time.After(patience):
-		h.Fatal("the connection is still open")
-	}
-	h.gives("a call with no connection", errorOf(h.l.DomainLookupByName(d.Name)), -1)
-	h.check(h.l.ConnectToURI(libvirt.QEMUSystem))
+	h.reconnect()
 	h.equal("the state", h.state(d), libvirt.DomainRunning)
 	h.equal("the pool", must(h.l.StoragePoolLookupByName(h.id)), h.pool)
 }

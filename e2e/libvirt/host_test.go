@@ -39,8 +39,9 @@ type daemon struct {
 	restart  func() error
 }
 
-func newStandIn(t *testing.T) (*daemon, *libvirtsim.Host) {
-	sim := must(libvirtsim.Start(libvirtsim.Options{BuildTime: 10 * time.Millisecond}))
+func newStandIn(t *testing.T, options libvirtsim.Options) (*daemon, *libvirtsim.Host) {
+	options.BuildTime = 10 * time.Millisecond
+	sim := must(libvirtsim.Start(options))
 	t.Cleanup(sim.Close)
 	key, knownHosts := sim.SSHCredentials()
 	return &daemon{
@@ -63,6 +64,7 @@ type host struct {
 	*daemon
 
 	l       *libvirt.Libvirt
+	number  int32
 	id      string
 	pool    libvirt.StoragePool
 	base    libvirt.StorageVol
@@ -79,7 +81,7 @@ func newHost(t *testing.T) *host {
 }
 
 func furnish(t *testing.T, d *daemon, number int32) *host {
-	h := &host{T: t, daemon: d, id: fmt.Sprintf("t%04d", number), subnet: fmt.Sprintf("10.%d.%d", number/256, number%256)}
+	h := &host{T: t, daemon: d, number: number, id: fmt.Sprintf("t%04d", number), subnet: fmt.Sprintf("10.%d.%d", number/256, number%256)}
 	h.l = h.connect()
 	h.pool = h.addPool(h.id)
 	h.base = h.addVolume(baseVolume, "qcow2", baseSize, "")
@@ -102,6 +104,18 @@ func (h *host) connect() *libvirt.Libvirt {
 	h.check(l.ConnectToURI(libvirt.QEMUSystem))
 	h.Cleanup(func() { _ = l.Disconnect() }) // The test may have cut it.
 	return l
+}
+
+// reconnect waits until the connection is found to be cut.
+func (h *host) reconnect() {
+	h.Helper()
+	select {
+	case <-h.l.Disconnected():
+	case <-time.After(patience):
+		h.Fatal("the connection is still open")
+	}
+	h.gives("a call with no connection", errorOf(h.l.ConnectGetLibVersion()), -1)
+	h.check(h.l.ConnectToURI(libvirt.QEMUSystem))
 }
 
 func (h *host) name(suffix string) string { return h.id + "-" + suffix }

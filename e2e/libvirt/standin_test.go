@@ -2,9 +2,13 @@
 
 package libvirt
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/millwright-dev/millwright/e2e/internal/libvirtsim"
+)
 
 func newDaemon(t *testing.T) *daemon {
-	d, _ := newStandIn(t)
+	d, _ := newStandIn(t, libvirtsim.Options{})
 	return d
 }

@@ -2,8 +2,10 @@ package libvirtsim
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
 )
 
 const (
@@ -67,6 +69,18 @@ func (c *call) connectGetCapabilities(none) (libvirt.ConnectGetCapabilitiesRet, 
 		arch += `<domain type='kvm'/>`
 	}
 	return libvirt.ConnectGetCapabilitiesRet{Capabilities: fmt.Sprintf(capabilities, c.uuid, arch)}, nil
+}
+
+func (c *call) connectCompareCPU(args libvirt.ConnectCompareCPUArgs) (ret libvirt.ConnectCompareCPURet, _ *libvirt.Error) {
+	var wanted libvirtxml.DomainCPU
+	_, err := parse(args.XML, &wanted)
+	ret.Result = int32(libvirt.CPUCompareSuperset)
+	for _, feature := range wanted.Features {
+		if feature.Policy == "require" && feature.Name != "sse2" && !slices.Contains(c.options.CPUFeatures, feature.Name) {
+			ret.Result = int32(libvirt.CPUCompareIncompatible)
+		}
+	}
+	return ret, err
 }
 
 func (c *call) registerEvents(args libvirt.ConnectDomainEventCallbackRegisterAnyArgs) (ret libvirt.ConnectDomainEventCallbackRegisterAnyRet, _ *libvirt.Error) {

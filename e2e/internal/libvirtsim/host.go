@@ -21,8 +21,9 @@ import (
 
 // Options shape a Host.
 type Options struct {
-	// KVM makes it a host with hardware virtualization.
-	KVM bool
+	// KVM gives it a /dev/kvm, which libvirt offers even if CPUFeatures has neither vmx nor svm.
+	KVM         bool
+	CPUFeatures []string
 	// Latency delays each call.
 	Latency time.Duration
 	// BuildTime is how long a volume takes to be made, and a domain to start.

@@ -69,6 +69,7 @@ var reads = map[Procedure]handler{
 	153:             handle((*call).networkIsPersistent),
 	154:             handle((*call).storagePoolIsActive),
 	157:             handle((*call).connectGetLibVersion),
+	158:             handle((*call).connectCompareCPU),
 	209:             act((*call).storageVolDownload),
 	212:             handle((*call).domainGetState),
 	265:             handle((*call).domainGetMetadata),

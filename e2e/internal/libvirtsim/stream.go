@@ -1,6 +1,7 @@
 package libvirtsim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/digitalocean/go-libvirt"
@@ -61,10 +62,11 @@ func (c *call) storageVolDownload(args libvirt.StorageVolDownloadArgs) *libvirt.
 	if err != nil {
 		return err
 	}
-	if v.capacity > largest || args.Offset != 0 || args.Length != 0 {
-		return refuse(libvirt.ErrNoSupport, "the stand-in downloads only the whole of a small volume")
+	size := min(v.capacity, cmp.Or(args.Length, v.capacity))
+	if size > largest || args.Offset != 0 {
+		return refuse(libvirt.ErrNoSupport, "the stand-in downloads only the beginning of a volume")
 	}
-	data := make([]byte, v.capacity)
+	data := make([]byte, size)
 	copy(data, v.data)
 	for part := range slices.Chunk(data, chunk) {
 		c.stream = append(c.stream, c.request.answer(socket.Stream, socket.StatusContinue, part))

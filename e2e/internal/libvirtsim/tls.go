@@ -69,6 +69,7 @@ func (h *Host) serveTLS(raw net.Conn) {
 	}
 	peers := conn.ConnectionState().PeerCertificates
 	if len(peers) == 0 || !peers[0].Equal(h.certificates.client.Load().Leaf) || h.meets(cloudsim.ExpiredCredentials) {
+		h.Note(cloudsim.ExpiredCredentials)
 		return
 	}
 	if _, err := conn.Write([]byte{1}); err == nil {
