@@ -38,10 +38,12 @@ func newLoneAgent(w *world, o sandbox.NodeOptions) *loneAgent {
 	return a
 }
 
-// desire takes the members of an Ignition config's JSON.
+// ignitionOf takes the members of an Ignition config's JSON.
+func ignitionOf(members string) string { return `{"ignition":{"version":"3.5.0"},` + members + `}` }
+
 func (a *loneAgent) desire(suffix, members, restarts string, arguments ...string) {
 	mc := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: a.w.name(suffix)}, Spec: mcfgv1.MachineConfigSpec{KernelArguments: arguments}}
-	mc.Spec.Config.Raw = []byte(`{"ignition":{"version":"3.5.0"},` + members + `}`)
+	mc.Spec.Config.Raw = []byte(ignitionOf(members))
 	if restarts != "" {
 		mc.Annotations = map[string]string{v1alpha1.RestartsAnnotation: restarts}
 	}
@@ -178,9 +180,9 @@ func TestAgentAppliesEverythingAndRestoresTheOriginals(t *testing.T) {
 
 func TestAgentSetsKernelArguments(t *testing.T) {
 	t.Parallel()
-	for tool, ostree := range map[string]bool{"grubby": false, "rpm-ostree": true} {
+	for tool, system := range map[string]sandbox.System{"grubby": sandbox.Fedora, "rpm-ostree": sandbox.CoreOS, "update-grub": sandbox.Debian} {
 		t.Run(tool, func(t *testing.T) {
-			a := newLoneAgent(shared(t), sandbox.NodeOptions{OSTree: ostree, KernelArguments: []string{"console=tty0", "quiet"}})
+			a := newLoneAgent(shared(t), sandbox.NodeOptions{System: system, KernelArguments: []string{"console=tty0", "quiet"}})
 			a.desire("one", agentFiles(""), "", "console=ttyS0 quiet", "size=1G", "pages=4", "size=2M", "pages=4")
 			a.done(1)
 			a.has(map[string]string{"/proc/cmdline": "644 ro console=tty0 quiet console=ttyS0 quiet size=1G pages=4 size=2M pages=4\n"})
@@ -200,7 +202,9 @@ func TestAgentRestartsUnitsInPlaceOfAReboot(t *testing.T) {
 	a.desire("none", agentFiles(""), "")
 	a.done(0)
 	w.must(equal("the drain", a.object.Annotations[v1alpha1.DesiredDrainAnnotation], ""))
-	calls := slices.DeleteFunc(a.Calls(), func(call string) bool { return strings.HasPrefix(call, "systemctl is-") })
+	calls := slices.DeleteFunc(a.Calls(), func(call string) bool {
+		return strings.HasPrefix(call, "systemctl is-") || strings.HasPrefix(call, "systemctl show") || strings.Contains(call, "guard")
+	})
 	w.must(equal("the calls", strings.ReplaceAll(strings.Join(calls, ", "), "systemctl ", ""),
 		"daemon-reload, restart -- app.service, restart -- chronyd.service, reload-or-restart -- crio.service, "+
 			"daemon-reload, stop -- app.service, restart -- chronyd.service, reload-or-restart -- crio.service"))

@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,7 +17,6 @@ import (
 	"github.com/vincent-petithory/dataurl"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
@@ -90,33 +88,49 @@ func (p pointer) answers(bearer, version string, status int, text string) error 
 }
 
 func TestNodeBornFromAPoolJoinsUpToDate(t *testing.T) {
+	t.Parallel()
+	for name, system := range map[string]sandbox.System{"debian": sandbox.Debian, "coreos": sandbox.CoreOS, "fedora": sandbox.Fedora} {
+		t.Run(name, func(t *testing.T) { bornFromAPool(t, system) })
+	}
+}
+
+func bornFromAPool(t *testing.T, system sandbox.System) {
+	const sshd, keys = "/etc/ssh/sshd_config", "/home/core/.ssh/authorized_keys"
 	f := shared(t).fleet("p", 0)
-	f.config("new", sandbox.OneFile("/etc/new", "new", 0o600), func(mc *mcfgv1.MachineConfig) { mc.Spec.KernelArguments = []string{"nosmt audit=1"} })
+	mc := f.config("new", ignitionOf(agentFiles("new", "/etc/new", sshd)+`,"passwd":{"users":[{"name":"core","sshAuthorizedKeys":["ssh-ed25519 AAAA"]}]}`),
+		func(mc *mcfgv1.MachineConfig) { mc.Spec.KernelArguments = []string{"nosmt n=1", "n=1", "a=$b;`c`"} })
 	f.arrives("base", "new")
 	p := f.pointer()
-	f.eventually(func() error { return p.answers(p.bearer, "3.4.0", http.StatusOK, "/etc/new") })
-	f.must(p.answers(p.bearer, "3.2.0", http.StatusBadRequest, "kernel arguments"))
+	f.eventually(func() error { return p.answers(p.bearer, "3.2.0", http.StatusOK, "/etc/new") })
 
-	_, body := p.fetch(p.bearer, "3.4.0")
-	config := f.parseIgnition([]byte(body))
+	_, body := p.fetch(p.bearer, "3.3.0")
 	// It has no label for its pool, as a kubelet could not set one.
-	options := sandbox.NodeOptions{Name: f.name("born"), Prepare: func(root string) (err error) {
-		for _, file := range config.Storage.Files {
-			path := filepath.Join(root, file.Path)
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, f.decode(file.Contents), fs.FileMode(ptr.Deref(file.Mode, 0o644))))
-		}
-		return err
-	}}
-	for _, argument := range config.KernelArguments.ShouldExist {
-		options.KernelArguments = append(options.KernelArguments, string(argument))
+	options := sandbox.NodeOptions{Name: f.name("born"), System: system, KernelArguments: []string{"n=0"}, Ignition: new(f.parseIgnition([]byte(body)))}
+	options.Prepare = func(root string) error {
+		return errors.Join(os.MkdirAll(filepath.Dir(root+keys), 0o700), os.WriteFile(root+keys, []byte("ssh-ed25519 OWN"), 0o600))
 	}
-	f.hosts = append(f.hosts, f.boot(options))
+	f.must(expect(strings.Contains(body, `"`+keys+`"`), "a login would have to wait for the agent"))
+	host := f.boot(options)
+	f.hosts = append(f.hosts, host)
 	f.arrives("base", "new")
 	await(f.world, f.object(0), func(n *corev1.Node) error {
 		_, labelled := n.Labels["node-role.kubernetes.io/"+f.pool.Name]
 		return errors.Join(expect(labelled, "it has no role"), equal("desiredDrain", n.Annotations[v1alpha1.DesiredDrainAnnotation], ""))
 	})
-	f.must(errors.Join(holdsFile(f.hosts[0], "/etc/new", "new", 0o600), equal("reboots", f.hosts[0].Reboots(), 0)))
+	authorized, err := os.ReadFile(host.Root + keys)
+	f.must(errors.Join(err, holdsFile(host, "/etc/new", "new", 0o644), equal("reboots before it joined", host.Reboots(), 1),
+		holdsFile(host, "/proc/cmdline", "ro n=0 nosmt n=1 n=1 a=$b;`c`\n", 0o644),
+		contains(string(authorized), "ssh-ed25519 OWN\n"), equal("lines with the key", strings.Count(string(authorized), "\nssh-ed25519 AAAA\n"), 1)))
+
+	f.delete(mc)
+	f.arrives("base")
+	original, warning := sandbox.ShippedSSHDConfig, f.object(0).Annotations[v1alpha1.ConfigWarningAnnotation]
+	if system == sandbox.Fedora { // It keeps no copy.
+		original = "new"
+		f.must(contains(warning, sshd))
+	}
+	f.must(errors.Join(holdsFile(host, sshd, original, 0o644), lacksFile(host, "/etc/new"),
+		holdsFile(host, "/proc/cmdline", "ro n=0\n", 0o644), holdsFile(host, keys, "ssh-ed25519 OWN", 0o600)))
 }
 
 func TestFirstBootNeedsThePoolsOwnToken(t *testing.T) {

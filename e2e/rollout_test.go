@@ -57,13 +57,13 @@ func TestGoodConfigReachesFiveNodesOneAtATime(t *testing.T) {
 
 func TestFailedWriteHaltsTheRolloutUntilItsConfigIsDeleted(t *testing.T) {
 	f := shared(t).fleet("p", 3)
-	f.must(os.WriteFile(filepath.Join(f.hosts[1].Root, "etc/app"), []byte("a file, where a folder is needed"), 0o600))
+	f.must(os.WriteFile(filepath.Join(f.hosts[1].Root, "usr/bin/chpasswd"), []byte("#!/bin/sh\nexit 1\n"), 0o600))
 	mostDown := f.mostDown()
-	mc := f.config("new", sandbox.OneFile("/etc/app/app.conf", "new", 0o644))
+	mc := f.config("new", ignitionOf(agentFiles("new", "/etc/app/app.conf")+`,"passwd":{"users":[{"name":"core","passwordHash":"new"}]}`))
 
 	await(f.world, f.pool, conditions("Updating NodeDegraded Degraded NodesAssigned"), tallies(3, 1, 1, 1, 1),
 		poolSays(mcfgv1.MachineConfigPoolNodeDegraded, v1alpha1.ReasonNodeFailed, "node "+f.hosts[1].Name+": "),
-		poolSays(mcfgv1.MachineConfigPoolNodeDegraded, v1alpha1.ReasonNodeFailed, "/etc/app"),
+		poolSays(mcfgv1.MachineConfigPoolNodeDegraded, v1alpha1.ReasonNodeFailed, "chpasswd"),
 		poolSays(poolUpdated, v1alpha1.ReasonNodeFailed, "halted by "+f.hosts[1].Name))
 
 	// A retry would reboot it, so it is drained again if someone lets pods back in.

@@ -16,6 +16,8 @@ const (
 	CordonedForUpdateAnnotation = AnnotationPrefix + "cordoned-for-update"
 	// DrainProgressAnnotation says, on a Node, what a rollout's drain is waiting for.
 	DrainProgressAnnotation = AnnotationPrefix + "drain-progress"
+	// ConfigWarningAnnotation says, on a Node, what its agent left undone without failing.
+	ConfigWarningAnnotation = AnnotationPrefix + "config-warning"
 )
 
 const machineConfigPrefix = "machineconfiguration.openshift.io/"

@@ -47,6 +47,10 @@ spec:
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
 - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [get]}
+
+{{- include "millwright.role" (list $ $name "kube-node-lease" $name $agent.namespace) }}
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
 ---
 # RBAC cannot say "its own Node".
 apiVersion: admissionregistration.k8s.io/v1

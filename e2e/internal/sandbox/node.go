@@ -5,14 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/coreos/ignition/v2/config/v3_5/types"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -20,18 +24,21 @@ import (
 type NodeOptions struct {
 	Name   string
 	Labels map[string]string
-	// Prepare runs before the first boot, as Ignition would.
+	System System
+	// Prepare changes the image.
 	Prepare func(root string) error
+	// Ignition is applied at the first boot.
+	Ignition *types.Config
 	// KernelArguments are on the kernel command line at the first boot.
 	KernelArguments []string
-	// OSTree gives the host rpm-ostree rather than grubby.
-	OSTree bool
+	// ConfirmTimeout, if set, is the agent's --confirm-timeout.
+	ConfirmTimeout time.Duration
 	// Kubeconfig is the agent's. The default is the Sandbox's.
 	Kubeconfig string
 }
 
 // Node is a simulated host, with the real agent in a folder of its own.
-// It ships the units chronyd, crio, kubelet and sshd.
+// It ships the units chronyd, crio, kubelet and sshd. Like a Pod, the agent starts only if the kubelet works.
 type Node struct {
 	Name, Root string
 
@@ -40,6 +47,16 @@ type Node struct {
 	unplug  context.CancelFunc
 	stopped chan struct{}
 	failure error // Set before stopped is closed.
+
+	muted atomic.Bool
+
+	// These are the run loop's.
+	kubeconfig           string
+	bootID, reportedBoot string
+	kubeletRuns          bool
+	renewed              time.Time
+	guard                Process
+	guardRun             string
 
 	mu    sync.Mutex
 	agent *Process
@@ -56,16 +73,17 @@ func (s *Sandbox) AddNode(ctx context.Context, o NodeOptions) (*Node, error) {
 	n.agent = &Process{
 		path: filepath.Join(s.options.Bin, "millwright-agent"),
 		log:  filepath.Join(s.Dir, "millwright-agent-"+o.Name+".log"),
-		args: []string{"--node-name", o.Name, "--root", n.Root, "--chroot=false", "--kubeconfig", cmp.Or(o.Kubeconfig, s.Kubeconfig), "--log-level", "debug"},
+		args: []string{"--node-name", o.Name, "--root", n.Root, "--chroot=false", "--kubeconfig", cmp.Or(o.Kubeconfig, s.Kubeconfig), "--log-level", "debug", "--settle-time=150ms"},
 	}
-	err := n.install(o)
-	if err == nil && o.Prepare != nil {
-		err = o.Prepare(n.Root)
+	if o.ConfirmTimeout > 0 {
+		n.agent.AddArgs("--confirm-timeout", o.ConfirmTimeout.String())
 	}
-	if err := errors.Join(err, n.preset(), n.startKernel()); err != nil {
+	n.guard.log = filepath.Join(s.Dir, "millwright-guard-"+o.Name+".log")
+	if err := n.firstBoot(ctx, o, s.Kubeconfig); err != nil {
 		return nil, fmt.Errorf("preparing node %s: %w", o.Name, err)
 	}
 	object := Host{Name: o.Name}.Node(corev1.ConditionTrue)
+	object.Status.NodeInfo.BootID, n.reportedBoot = n.bootID, n.bootID
 	maps.Copy(object.Labels, o.Labels)
 	if err := s.Client.Create(ctx, object); err != nil {
 		return nil, err
@@ -81,18 +99,60 @@ func (s *Sandbox) AddNode(ctx context.Context, o NodeOptions) (*Node, error) {
 	return n, n.StartAgent()
 }
 
-func (n *Node) run(ctx context.Context) {
-	defer close(n.stopped)
-	requested := func() error {
-		_, err := os.Stat(filepath.Join(n.Root, "run/reboot-requested"))
-		return err
+// firstBoot ends once the host stays up.
+func (n *Node) firstBoot(ctx context.Context, o NodeOptions, kubeconfigPath string) error {
+	kubeconfig, err := os.ReadFile(kubeconfigPath)
+	n.kubeconfig = string(kubeconfig)
+	if err = errors.Join(err, n.install(ctx, o, kubeconfig)); err == nil && o.Prepare != nil {
+		err = o.Prepare(n.Root)
 	}
-	for ctx.Err() == nil && Until(ctx, requested) == nil {
-		if err := n.reboot(ctx); err != nil && ctx.Err() == nil {
-			n.failure = fmt.Errorf("rebooting node %s: %w", n.Name, err)
-			return
+	if err == nil && o.Ignition != nil {
+		err = n.ignite(ctx, o.Ignition, o.System)
+	}
+	if err = errors.Join(err, n.write("var/log/calls", "", 0o644)); err == nil {
+		err = n.boot(ctx)
+	}
+	for ; err == nil && n.rebootRequested(); err = n.boot(ctx) {
+		if n.reboots.Add(1) > 3 {
+			return errors.New("it reboots again and again")
 		}
 	}
+	return err
+}
+
+func (n *Node) run(ctx context.Context) {
+	defer close(n.stopped)
+	defer n.guard.Kill()
+	for tick := time.Tick(25 * time.Millisecond); n.failure == nil; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if err := n.tend(ctx); err != nil && ctx.Err() == nil {
+			n.failure = fmt.Errorf("node %s: %w", n.Name, err)
+		}
+	}
+}
+
+// tend does what the host's systemd and kubelet would.
+func (n *Node) tend(ctx context.Context) error {
+	if n.rebootRequested() {
+		if err := n.reboot(ctx); err != nil {
+			return err
+		}
+	}
+	if err := n.tendGuard(); err != nil {
+		return err
+	}
+	_ = n.tendKubelet(ctx) // Like a real one, it outlasts the API server.
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.down && (n.kubeletReports() || n.kubeletRuns && n.muted.Load()) {
+		n.down = false
+		return n.agent.Start()
+	}
+	return nil
 }
 
 func (n *Node) reboot(ctx context.Context) error {
@@ -101,8 +161,12 @@ func (n *Node) reboot(ctx context.Context) error {
 	held := n.held
 	n.down, n.held = true, nil
 	n.mu.Unlock()
-	if err := n.setReady(ctx, corev1.ConditionUnknown); err != nil {
-		return err
+	n.guard.Kill()
+	n.guardRun = ""
+	if !n.muted.Load() {
+		if err := n.setReady(ctx, corev1.ConditionUnknown); err != nil {
+			return err
+		}
 	}
 	if held != nil {
 		select {
@@ -111,27 +175,28 @@ func (n *Node) reboot(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	if err := errors.Join(n.startKernel(), n.setReady(ctx, corev1.ConditionTrue)); err != nil {
-		return err
-	}
-	n.reboots.Add(1)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.down = false
-	return n.agent.Start()
+	defer n.reboots.Add(1)
+	return n.boot(ctx)
 }
 
-func (n *Node) setReady(ctx context.Context, ready corev1.ConditionStatus) error {
-	backoff := retry.DefaultRetry
-	backoff.Steps = 50
-	return client.IgnoreNotFound(retry.RetryOnConflict(backoff, func() error {
-		var object corev1.Node
-		if err := n.api.Get(ctx, client.ObjectKey{Name: n.Name}, &object); err != nil {
-			return err
-		}
-		object.Status.Conditions = Host{}.Node(ready).Status.Conditions
-		return n.api.Status().Update(ctx, &object)
-	}))
+const guardUnit = "millwright-guard.service"
+
+var execStart = regexp.MustCompile(`(?m)^ExecStart=(.*)$`)
+
+// tendGuard runs the one unit that is a real program, with the Node's folder for its root.
+func (n *Node) tendGuard() error {
+	run, _ := n.unitRun(guardUnit)
+	command := execStart.FindStringSubmatch(n.read(unitDir + guardUnit))
+	if run == "" || run == n.guardRun || command == nil {
+		return nil
+	}
+	n.guard.Kill()
+	words := strings.Fields(command[1])
+	n.guardRun, n.guard.path, n.guard.args = run, filepath.Join(n.Root, words[0]), append(words[1:], "--root="+n.Root)
+	if err := n.guard.Start(); !errors.Is(err, fs.ErrNotExist) { // The update may have ended meanwhile.
+		return err
+	}
+	return nil
 }
 
 // Reboots is how often the host has come back up.

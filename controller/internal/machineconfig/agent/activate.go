@@ -37,28 +37,57 @@ func (a *Agent) reboot(ctx context.Context, r *Report) (time.Duration, error) {
 	return rebootPatience, nil
 }
 
-// restart tries every unit, and returns the first failure. left is the config that the host has left.
-func (a *Agent) restart(ctx context.Context, effect content.Effect, left *config) (first error) {
-	for _, unit := range effect.Restart {
-		first = cmp.Or(first, a.restartUnit(ctx, unit, left))
+// restart tries every unit, and returns the first failure.
+func (a *Agent) restart(ctx context.Context, c *change) (first error) {
+	for _, unit := range c.effect.Restart {
+		first = cmp.Or(first, a.restartUnit(ctx, unit, c))
 	}
-	for _, unit := range effect.Refresh {
-		if !slices.Contains(effect.Restart, unit) {
+	for _, unit := range c.effect.Refresh {
+		if !slices.Contains(c.effect.Restart, unit) {
 			first = cmp.Or(first, a.Host.Refresh(ctx, unit))
 		}
 	}
 	return first
 }
 
-// restartUnit stops a unit that is masked, or that went with the old config, as it cannot start.
-func (a *Agent) restartUnit(ctx context.Context, unit string, left *config) error {
+// restartUnit starts no unit that a reboot would have left stopped because of the config.
+func (a *Agent) restartUnit(ctx context.Context, unit string, c *change) error {
 	state, err := a.Host.UnitState(ctx, unit)
 	if err != nil {
 		return err
 	}
-	if _, wasOurs := left.File(content.UnitPath(unit)); state == host.Masked || state == host.NotFound && wasOurs {
-		_ = a.Host.Systemctl(ctx, "stop", unit) // It fails for a unit that was not running.
+	before, wasSet := c.from.unit(unit)
+	_, isSet := c.to.unit(unit)
+	_, wasOurs := c.from.File(content.UnitPath(unit))
+	switch {
+	case state == host.Masked,
+		state == host.NotFound && (wasOurs || wasSet || isSet),
+		c.to.disables(unit) && !c.from.disables(unit),
+		state == host.Disabled && before.Enabled:
+		_ = a.Host.Systemctl(ctx, "stop", unit) // It fails for a unit that is not loaded.
 		return nil
+	case c.to.disables(unit), state == host.Disabled && wasSet:
+		return a.Host.Systemctl(ctx, "try-restart", unit) // A socket, another unit or a person may have started it.
 	}
 	return a.Host.Systemctl(ctx, "restart", unit)
+}
+
+// revive restarts units after a roll-back, and starts those of the Node's own that went down with them.
+func (a *Agent) revive(ctx context.Context, u update) error {
+	for _, unit := range union(u.change.restarts(), u.Terms.Running) {
+		// One that has hit its start limit would be refused. This fails for one that is not loaded.
+		_ = a.Host.Systemctl(ctx, "reset-failed", unit)
+	}
+	err := a.restart(ctx, u.back())
+	if len(u.Terms.Running) == 0 {
+		return err
+	}
+	return cmp.Or(err, a.Host.Systemctl(ctx, "start", u.Terms.Running...))
+}
+
+func (a *Agent) startKubelet(ctx context.Context, t terms) error {
+	if !slices.Contains(t.Running, kubeletUnit) {
+		return nil
+	}
+	return a.Host.Systemctl(ctx, "start", kubeletUnit)
 }

@@ -21,16 +21,36 @@ const (
 	resync = time.Minute
 )
 
+// Options are the flags that the agent and its guard share.
+type Options struct {
+	Node string
+	// Timeout is how long units and the kubelet may take to come up with a new config.
+	Timeout time.Duration
+	// Settle is how long units must then stay up.
+	Settle time.Duration
+	// Program is the running binary, which is copied to the host as the guard.
+	Program string
+}
+
 // Agent takes a host through its updates, a step at a time. It may be killed at any point.
 type Agent struct {
+	Options
+
 	Host  *host.Host
 	Fetch func(ctx context.Context, name string) (*mcfgv1.MachineConfig, error)
+	// Kubelet asks the API server.
+	Kubelet func(ctx context.Context) (KubeletReport, error)
 	// Watch is told which changes on the disk call for a step.
 	Watch func(files, folders []string)
 	Now   func() time.Time
 
 	journal *journal
+	// stored is the journal's file as we last saw it.
+	stored  []byte
 	current *config
+	trial   *trial
+	// absentUnits are those that the last verified config enables and the host lacks.
+	absentUnits []string
 
 	stepDelay, updateDelay time.Duration
 	retryAt, rebootAt      time.Time
@@ -55,21 +75,24 @@ func (a *Agent) Step(ctx context.Context, r Report) (Report, time.Duration) {
 
 func backOff(last time.Duration) time.Duration { return min(max(2*last, time.Second), time.Minute) }
 
-func (a *Agent) step(ctx context.Context, r *Report) (_ time.Duration, err error) {
-	if a.journal == nil {
-		if a.journal, err = loadJournal(a.Host); err != nil {
-			return 0, err
-		}
+func (a *Agent) step(ctx context.Context, r *Report) (time.Duration, error) {
+	unlock, err := a.lock(ctx)
+	if err != nil {
+		return 0, err
 	}
+	defer unlock()
 	if r.State == "" {
 		if err := a.introduce(r); err != nil {
 			return 0, err
 		}
 	}
-	if a.journal.Phase != idle && a.journal.Phase != failed {
+	if a.journal.underWay() {
 		return a.resume(ctx, r)
 	}
 	r.Action = ""
+	if err := a.disarm(); err != nil {
+		return 0, err
+	}
 	if err := a.loadCurrent(ctx, r.Current); err != nil {
 		return 0, err
 	}

@@ -18,11 +18,12 @@ const (
 
 func TestAFailedWriteIsRetriedWithBackOff(t *testing.T) {
 	r, _ := midway(t)
-	r.write("/etc/taken.d", "in the way")
-	r.config("bad", files("/etc/changed=new", "/etc/taken.d/file=new"))
+	chpasswd := r.read("/usr/bin/chpasswd")
+	r.write("/usr/bin/chpasswd", "#!/bin/sh\nexit 1\n")
+	r.config("bad", files("/etc/changed=new")+`,"passwd":{"users":[{"name":"core","passwordHash":"new"}]}`)
 	want := r.disk()
 	r.states = nil
-	r.failsWith("bad", degraded, "writing /etc/taken.d/file: not a directory")
+	r.failsWith("bad", degraded, "chpasswd --encrypted: exit status 1")
 	report := r.report
 	same(r, "the drain", report.Drain, "drain-bad")
 	for _, seconds := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
@@ -36,7 +37,7 @@ func TestAFailedWriteIsRetriedWithBackOff(t *testing.T) {
 	r.restart()
 	r.run()
 	same(r, "the states", r.states, []string{working, degraded})
-	r.must(os.Remove(r.root + "/etc/taken.d"))
+	r.write("/usr/bin/chpasswd", chpasswd)
 	r.now = r.now.Add(time.Minute)
 	r.reach("bad")
 }
@@ -45,7 +46,7 @@ func TestAFailedRestartIsRolledBack(t *testing.T) {
 	r := newRig(t)
 	const dropin = content.UnitDir + "/shipped.service.d/a.conf"
 	r.config("none", files())
-	r.config("bad", files(dropin+"=ExecStart%3D%2Fbin%2Ffalse")).Annotations = map[string]string{v1alpha1.RestartsAnnotation: `{"` + dropin + `":["shipped.service"]}`}
+	r.config("bad", files(dropin+"=%5BService%5D%0AType%3Dnotify%0AExecStart%3D%2Fbin%2Ffalse")).Annotations = map[string]string{v1alpha1.RestartsAnnotation: `{"` + dropin + `":["shipped.service"]}`}
 	r.reach("none")
 	want := r.disk()
 	r.failsWith("bad", degraded, "Job for shipped.service failed")

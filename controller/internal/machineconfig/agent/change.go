@@ -55,13 +55,51 @@ func compare(from, to *config, force bool) *change {
 }
 
 func (c *change) takes(e content.Effect) {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	c.effect = content.Effect{
 		Reboot:  c.effect.Reboot || e.Reboot,
 		Drain:   c.effect.Drain || e.Drain || e.Reboot,
 		Restart: union(c.effect.Restart, e.Restart),
 		Refresh: union(c.effect.Refresh, e.Refresh),
 	}
+}
+
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// restarts are the units that are restarted or refreshed in place of a reboot.
+func (c *change) restarts() []string {
+	if c.effect.Reboot {
+		return nil
+	}
+	return union(c.effect.Restart, c.effect.Refresh)
+}
+
+// activates is true if the change reboots the host or restarts something.
+func (c *change) activates() bool { return c.effect.Reboot || len(c.restarts()) > 0 }
+
+// guarded is true if the change, or half of it, could leave the host with no kubelet.
+func (c *change) guarded() bool { return c.activates() || len(c.reinstalledUnits()) > 0 }
+
+// names reports whether either config has a file.
+func (c *change) names(path string) bool {
+	_, before := c.from.File(path)
+	_, after := c.to.File(path)
+	return before || after
+}
+
+// touchedUnits are those whose files or enablement change.
+func (c *change) touchedUnits() []string {
+	return union(unitsOf(slices.Concat(c.files, c.droppedFiles), slices.Concat(c.units, c.droppedUnits)))
+}
+
+// reinstalledUnits are those whose links would be others if they were enabled anew.
+func (c *change) reinstalledUnits() []string {
+	touched := c.touchedUnits()
+	return slices.DeleteFunc(union(touched, c.from.namedUnits()), func(name string) bool {
+		return !slices.Contains(touched, name) && !slices.Contains(touched, content.TemplateOf(name)) ||
+			c.from.Masks(name) || c.to.Masks(name) || slices.Equal(c.from.Install(name), c.to.Install(name))
+	})
 }
 
 func (c *change) touchesSystemd() bool {

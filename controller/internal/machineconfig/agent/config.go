@@ -38,3 +38,32 @@ func (c *config) unit(name string) (content.Unit, bool) {
 	}
 	return content.Unit{}, false
 }
+
+func (c *config) disables(name string) bool {
+	u, ok := c.unit(name)
+	return ok && !u.Enabled
+}
+
+func (c *config) enabledUnits() (names []string) {
+	for _, u := range c.Units {
+		if u.Enabled {
+			names = append(names, u.Name)
+		}
+	}
+	return names
+}
+
+// namedUnits are those that the config has a file, a drop-in or an enablement for.
+func (c *config) namedUnits() []string { return union(unitsOf(c.Files, c.Units)) }
+
+func unitsOf(files []content.File, units []content.Unit) (names []string) {
+	for _, f := range files {
+		if name := content.UnitOf(f.Path); name != "" {
+			names = append(names, name)
+		}
+	}
+	for _, u := range units {
+		names = append(names, u.Name)
+	}
+	return names
+}

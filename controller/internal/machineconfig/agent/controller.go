@@ -7,6 +7,7 @@ import (
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,13 +26,22 @@ import (
 const quiet = 100 * time.Millisecond
 
 // Setup runs an Agent for one Node. The manager must cache no other.
-func Setup(mgr ctrl.Manager, h *host.Host, node string) error {
-	a := &Agent{Host: h, Now: time.Now, Fetch: func(ctx context.Context, name string) (*mcfgv1.MachineConfig, error) {
-		mc := &mcfgv1.MachineConfig{}
-		return mc, mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, mc)
-	}}
+func Setup(mgr ctrl.Manager, h *host.Host, o Options) error {
+	if err := coordinationv1.AddToScheme(mgr.GetScheme()); err != nil {
+		return err
+	}
+	a := &Agent{
+		Options: o, Host: h, Now: time.Now,
+		Fetch: func(ctx context.Context, name string) (*mcfgv1.MachineConfig, error) {
+			ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+			defer cancel()
+			mc := &mcfgv1.MachineConfig{}
+			return mc, mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, mc)
+		},
+		Kubelet: func(ctx context.Context) (KubeletReport, error) { return readKubelet(ctx, mgr.GetAPIReader(), o.Node) },
+	}
 	disk := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-		w, err := h.NewWatcher(ctx, func() { queue.AddAfter(ctrl.Request{NamespacedName: client.ObjectKey{Name: node}}, quiet) })
+		w, err := h.NewWatcher(ctx, func() { queue.AddAfter(ctrl.Request{NamespacedName: client.ObjectKey{Name: o.Node}}, quiet) })
 		if err != nil {
 			return fmt.Errorf("watching the host's files: %w", err)
 		}
@@ -75,6 +85,6 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	slog.Info("reported", "node", node.Name, "state", after.State, "reason", after.Reason,
-		"current", after.Current, "desired", after.Desired, "drain", after.Drain, "action", after.Action)
+		"current", after.Current, "desired", after.Desired, "drain", after.Drain, "action", after.Action, "warning", after.Warning)
 	return ctrl.Result{RequeueAfter: wait}, nil
 }

@@ -33,7 +33,7 @@ func atEveryStep(t *testing.T, scene func(r *rig, shipped map[string]string, arm
 		reached = false
 		scene(r, shipped, func() {
 			r.trace = func(action, subject string) {
-				if strings.Contains(subject, " is-enabled ") || action == "write" {
+				if strings.Contains(subject, " is-enabled ") || strings.Contains(subject, " show ") || strings.Contains(subject, " --info=") || action == "write" {
 					return // The disk is the same at the next step.
 				}
 				if steps++; steps == n+1 {
@@ -76,10 +76,11 @@ func TestAnUpdateSurvivesAKillAtEveryStep(t *testing.T) {
 
 func TestARollBackSurvivesAKillAtEveryStep(t *testing.T) {
 	atEveryStep(t, func(r *rig, _ map[string]string, arm, _ func()) {
-		r.configs["new"].Spec.KernelArguments = []string{`a="two words"`} // The last write of all fails.
+		// The last write of all fails.
+		r.write("/usr/bin/grubby", strings.Replace(r.read("/usr/bin/grubby"), "\n", "\ncase $* in *a=2*) exit 7; esac\n", 1))
 		want := r.disk()
 		arm()
-		r.failsWith("new", v1alpha1.StateDegraded, "grubby cannot set")
+		r.failsWith("new", v1alpha1.StateDegraded, "exit status 7")
 		same(r, "the disk", r.disk(), want)
 		r.reach("old")
 		same(r, "reboots", r.reboots, 1)

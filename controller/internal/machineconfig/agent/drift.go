@@ -1,12 +1,12 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/millwright-dev/millwright/controller/internal/machineconfig/block"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/host"
 )
@@ -23,6 +23,9 @@ func (a *Agent) verify(ctx context.Context, c, next *config, arguments bool) err
 			found = append(found, err.Error())
 			continue
 		}
+		if strings.HasSuffix(f.Path, content.AuthorizedKeys) {
+			have.Data, _ = block.Cut(have.Data)
+		}
 		ahead := host.Entry{Kind: host.Absent}
 		if f, ok := next.File(f.Path); ok {
 			ahead = entryOf(f)
@@ -31,10 +34,14 @@ func (a *Agent) verify(ctx context.Context, c, next *config, arguments bool) err
 			found = append(found, f.Path+" "+text)
 		}
 	}
+	a.absentUnits = nil
 	for _, u := range c.Units {
 		state, err := a.Host.UnitState(ctx, u.Name)
 		if err != nil {
 			return err
+		}
+		if u.Enabled && state == host.NotFound {
+			a.absentUnits = append(a.absentUnits, u.Name)
 		}
 		if ahead, ok := next.unit(u.Name); ok && !state.Satisfies(u.Enabled) && !state.Satisfies(ahead.Enabled) {
 			found = append(found, fmt.Sprintf("unit %s is %s", u.Name, state))
@@ -69,7 +76,7 @@ func difference(have, want host.Entry) string {
 		return "is not a link to " + want.Link
 	case have.Kind != want.Kind:
 		return "is not a regular file"
-	case !bytes.Equal(have.Data, want.Data):
+	case !content.Matches(have.Data, want.Data):
 		return "has other contents"
 	case have.Mode != want.Mode:
 		return fmt.Sprintf("has mode %v, not %v", have.Mode, want.Mode)

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -11,7 +13,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/host"
 )
 
-func (w writer) writeFile(f content.File) error {
+func (w *writer) writeFile(f content.File) error {
 	if _, ours := w.from.File(f.Path); !ours && !w.undo {
 		if err := saveOriginal(w.host, f.Path, func(o *original) (err error) {
 			o.File, err = w.host.Get(f.Path)
@@ -21,6 +23,10 @@ func (w writer) writeFile(f content.File) error {
 		}
 	}
 	e := entryOf(f)
+	if have, err := w.host.Get(f.Path); err == nil && f.Link == "" {
+		old, _ := w.from.File(f.Path)
+		e.Data = content.KeepToken(have.Data, old.Data, f.Data)
+	}
 	var noUser, noGroup error
 	e.UID, noUser = idOf(f.User, w.host.UID, os.Geteuid())
 	e.GID, noGroup = idOf(f.Group, w.host.GID, os.Getegid())
@@ -33,16 +39,27 @@ func (w writer) writeFile(f content.File) error {
 	return w.host.Put(f.Path, e)
 }
 
-func (w writer) restoreFile(f content.File) error {
+func (w *writer) restoreFile(ctx context.Context, f content.File) error {
 	o, err := loadOriginal(w.host, f.Path)
-	if err != nil || o == nil && w.undo {
+	switch {
+	case err != nil || o == nil && w.undo:
+		return err
+	case o != nil:
+		return w.host.Put(f.Path, o.File)
+	}
+	e, err := unsavedOriginal(ctx, w.host, f)
+	if unknown, ok := errors.AsType[*host.NoOriginal](err); ok {
+		w.kept = append(w.kept, fmt.Sprintf("%s is in no config now but stays as it was, since %s and no copy of the original is left", f.Path, unknown.Why))
+		return nil
+	}
+	if err != nil {
 		return err
 	}
-	return w.host.Put(f.Path, cmp.Or(o, &original{File: host.Entry{Kind: host.Absent}}).File)
+	return w.host.Put(f.Path, e)
 }
 
 // makeSSHFolders makes those above a file as sshd and their user need them.
-func (w writer) makeSSHFolders(name string) error {
+func (w *writer) makeSSHFolders(name string) error {
 	keys := path.Dir(content.SSHKeysPath)
 	for _, dir := range []string{path.Dir(keys), keys} {
 		if !strings.HasPrefix(name, dir+"/") {

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"log/slog"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
@@ -24,7 +26,7 @@ type phase string
 const (
 	idle    phase = ""
 	writing phase = "Writing"
-	written phase = "Written" // A reboot or restarts come next, and then the check.
+	written phase = "Written" // A reboot or restarts come next, and then the trial.
 	undoing phase = "Undoing"
 	undone  phase = "Undone"
 	failed  phase = "Failed" // The host is as it was before.
@@ -47,32 +49,73 @@ type journal struct {
 	// FirstBoot is the boot in which the update began, and LastBoot that of its last write.
 	FirstBoot string `json:"firstBoot,omitempty"`
 	LastBoot  string `json:"lastBoot,omitempty"`
-	// Restarted is set on a failure that came after units were restarted.
+	// Relink are the enabled units whose [Install] section changes.
+	Relink []string `json:"relink,omitempty"`
+	// Restarted is set once units have been restarted in place of a reboot.
 	Restarted bool   `json:"restarted,omitempty"`
+	Terms     terms  `json:"terms,omitzero"`
 	Failure   string `json:"failure,omitempty"`
+	// Final marks a failure of a config that was in force. Another try would only break the host again.
+	Final bool `json:"final,omitempty"`
+	// Kept says which files the last update dropped but left in place, and why.
+	Kept []string `json:"kept,omitempty"`
 }
 
-func loadJournal(h *host.Host) (*journal, error) {
-	j, err := load[journal](h, journalPath)
-	switch {
-	case err != nil:
+func (j *journal) underWay() bool { return j.Phase != idle && j.Phase != failed }
+
+// lock takes turns with the guard, and reads what that may have recorded.
+func (a *Agent) lock(ctx context.Context) (unlock func(), err error) {
+	if unlock, err = a.Host.Lock(ctx); err != nil {
 		return nil, err
-	case j == nil:
-		return &journal{}, nil
-	case j.Version != journalVersion:
-		return nil, fmt.Errorf("%s has version %d, and this agent reads only version %d", journalPath, j.Version, journalVersion)
 	}
-	return j, nil
+	if err := a.loadJournal(); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+func (a *Agent) loadJournal() error {
+	data, err := a.Host.Read(journalPath)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if a.journal != nil && bytes.Equal(data, a.stored) {
+		return nil // Ours may be ahead of it: see insist.
+	}
+	j := &journal{Version: journalVersion}
+	if err == nil {
+		j.Version = 0
+		if err := json.Unmarshal(data, j); err != nil {
+			return fmt.Errorf("reading %s: %w", journalPath, err)
+		}
+	}
+	if j.Version != journalVersion {
+		return fmt.Errorf("%s has version %d, and this agent reads only version %d", journalPath, j.Version, journalVersion)
+	}
+	a.journal, a.stored, a.current, a.trial = j, data, nil, nil
+	return nil
 }
 
 // record replaces the journal, on the disk first.
 func (a *Agent) record(j journal) error {
 	j.Version = journalVersion
-	if err := store(a.Host, journalPath, j); err != nil {
-		return err
+	data, err := json.Marshal(j)
+	if err == nil {
+		err = a.Host.Put(journalPath, host.OwnFile(data, 0o600))
 	}
-	a.journal = &j
-	return nil
+	if err == nil {
+		a.journal, a.stored, a.trial = &j, data, nil
+	}
+	return err
+}
+
+// insist goes on even if the disk is too full for the journal, as a roll-back frees room.
+func (a *Agent) insist(j journal) {
+	if err := a.record(j); err != nil {
+		slog.Warn("the journal is behind", "error", err)
+		a.journal, a.trial = &j, nil
+	}
 }
 
 // load returns nil if there is no such file.
@@ -96,5 +139,5 @@ func store[T any](h *host.Host, name string, value T) error {
 	if err != nil {
 		return err
 	}
-	return h.Put(name, host.Entry{Kind: host.Regular, Data: data, Mode: 0o600, UID: os.Geteuid(), GID: os.Getegid()})
+	return h.Put(name, host.OwnFile(data, 0o600))
 }

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 
@@ -48,6 +50,27 @@ func loadOriginal(h *host.Host, of string) (*original, error) {
 	return load[original](h, originalPath(of))
 }
 
+// openShiftOriginal is where OpenShift's daemon saved a file, and openShiftNoOriginal where it noted that there was none.
+func openShiftOriginal(name string) string { return originalsDir + name + ".mcdorig" }
+func openShiftNoOriginal(name string) string {
+	return content.StateDir + "/noorig" + name + ".mcdnoorig"
+}
+
+// unsavedOriginal looks for the original of a file that someone else wrote: Ignition, or OpenShift's daemon.
+func unsavedOriginal(ctx context.Context, h *host.Host, f content.File) (host.Entry, error) {
+	switch {
+	case h.Exists(openShiftOriginal(f.Path)):
+		return h.Get(openShiftOriginal(f.Path))
+	case h.Exists(openShiftNoOriginal(f.Path)), f.Path == content.SSHKeysPath:
+		return host.Entry{Kind: host.Absent}, nil
+	}
+	e, err := h.Shipped(ctx, f.Path)
+	if _, unknown := errors.AsType[*host.NoOriginal](err); unknown && f.Link != "" {
+		return host.Entry{Kind: host.Absent}, nil // A mask has nothing to keep.
+	}
+	return e, err
+}
+
 // forgetOriginals drops those of what one config sets and the config that stays
 // does not. They are the host's again, and may change before we next need them.
 func forgetOriginals(h *host.Host, gone, stays *config) error {
@@ -55,6 +78,14 @@ func forgetOriginals(h *host.Host, gone, stays *config) error {
 	var keys []string
 	for _, f := range c.droppedFiles {
 		keys = append(keys, f.Path)
+		for _, name := range []string{openShiftOriginal(f.Path), openShiftNoOriginal(f.Path)} {
+			if !h.Exists(name) { // Its suffix may make the name too long to ask for.
+				continue
+			}
+			if err := h.Remove(name); err != nil {
+				return err
+			}
+		}
 	}
 	for _, u := range c.droppedUnits {
 		keys = append(keys, u.Name)

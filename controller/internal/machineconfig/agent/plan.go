@@ -3,10 +3,13 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
+	"github.com/millwright-dev/millwright/controller/internal/machineconfig/host"
 )
 
 // plan runs while the host is wholly on one config, so the pool may still change its mind.
@@ -23,14 +26,23 @@ func (a *Agent) plan(ctx context.Context, r *Report) (_ time.Duration, err error
 		return 0, err
 	}
 	if to == from && !force {
-		return a.settle(r)
+		return a.settle(ctx, r)
 	}
 	if err := to.Reachable(from.Config); err != nil {
 		return 0, fmt.Errorf("MachineConfig %s: %w", to.name(), err)
 	}
 
-	before := *r
-	if j := a.journal; j.Phase == failed && j.To.Name == to.name() {
+	before, j := *r, a.journal
+	retry := j.Phase == failed && j.To.Name == to.name()
+	if retry && j.Final && !a.Host.Exists(content.ForcePath) {
+		r.fail(v1alpha1.StateDegraded, fmt.Sprintf("%s. It was rolled back. Correct the config, or create %s to try it again", j.Failure, content.ForcePath))
+		return resync, nil
+	}
+	c := compare(from, to, force)
+	if err := a.feasible(ctx, c); err != nil {
+		return 0, fmt.Errorf("this host cannot take %s: %w", to.name(), err)
+	}
+	if retry && !j.Final {
 		// A retry is still Degraded, or the pool would see the state flap.
 		r.fail(v1alpha1.StateDegraded, j.Failure)
 		if left := a.retryAt.Sub(a.Now()); left > 0 {
@@ -40,7 +52,6 @@ func (a *Agent) plan(ctx context.Context, r *Report) (_ time.Duration, err error
 		a.updateDelay = 0
 		r.working()
 	}
-	c := compare(from, to, force)
 	if c.effect.Drain && !r.drained(to.name()) {
 		return resync, nil
 	}
@@ -63,11 +74,25 @@ func (a *Agent) preflight(ctx context.Context, from, to *config) (force bool, er
 }
 
 // settle ends in Done, on a host that has the desired config.
-func (a *Agent) settle(r *Report) (time.Duration, error) {
+func (a *Agent) settle(ctx context.Context, r *Report) (time.Duration, error) {
 	if a.journal.Phase != idle || !a.journal.Verified {
 		if err := a.record(journal{Verified: true}); err != nil {
 			return 0, err
 		}
+	}
+	warnings := slices.Clone(a.journal.Kept)
+	for _, unit := range a.absentUnits {
+		warnings = append(warnings, "unit "+unit+" is to be enabled, but the host has no such unit")
+	}
+	if err := authorizeKeys(a.Host, a.current); err != nil {
+		warnings = append(warnings, "authorized_keys may not have the config's SSH keys: "+err.Error())
+	}
+	r.Warning = fmt.Sprintf("%.2000s", strings.Join(warnings, "; "))
+
+	// After a roll-back too, the Node may still be Ready only from before the reboot.
+	if r.cordoned() && !a.reportedThisBoot(ctx) {
+		r.working()
+		return a.poll(), nil
 	}
 	if r.uncordoned(a.current.name()) {
 		r.Current, r.State, r.Reason = a.current.name(), v1alpha1.StateDone, ""
@@ -77,12 +102,15 @@ func (a *Agent) settle(r *Report) (time.Duration, error) {
 	return resync, nil
 }
 
+func (a *Agent) reportedThisBoot(ctx context.Context) bool {
+	boot, noBoot := a.Host.BootID()
+	report, err := a.Kubelet(ctx)
+	return noBoot == nil && err == nil && report.BootID == boot
+}
+
 func (a *Agent) begin(ctx context.Context, c *change, force bool) {
 	j := journal{Verified: a.journal.Verified, Phase: writing, From: c.from.source, To: c.to.source, Force: force}
-	var err error
-	if j.FirstBoot, err = a.Host.BootID(); err == nil && c.arguments {
-		j.Arguments, err = a.Host.NextArguments(ctx)
-	}
+	err := a.survey(ctx, c, &j)
 	if err == nil {
 		err = a.record(j)
 	}
@@ -90,6 +118,40 @@ func (a *Agent) begin(ctx context.Context, c *change, force bool) {
 		j.Failure = failureOf(c, err)
 		a.giveUp(j)
 	}
+}
+
+// survey notes what the host is like before the first write.
+func (a *Agent) survey(ctx context.Context, c *change, j *journal) (err error) {
+	if j.FirstBoot, err = a.Host.BootID(); err != nil {
+		return err
+	}
+	if c.arguments {
+		if j.Arguments, err = a.nextArguments(ctx); err != nil {
+			return err
+		}
+	}
+	for _, name := range c.reinstalledUnits() {
+		state, err := a.Host.UnitState(ctx, name)
+		if err != nil {
+			return err
+		}
+		// One that the config enables may have had no [Install] so far. Disabling a template would take all its instances' links.
+		if was, _ := c.from.unit(name); (state == host.Enabled || was.Enabled) && !content.IsTemplate(name) {
+			j.Relink = append(j.Relink, name)
+		}
+	}
+	if c.guarded() {
+		j.Terms, err = a.termsFor(ctx, c)
+	}
+	return err
+}
+
+func (a *Agent) nextArguments(ctx context.Context) ([]string, error) {
+	loader, err := a.Host.BootLoader()
+	if err != nil {
+		return nil, err
+	}
+	return loader.Arguments(ctx)
 }
 
 func failureOf(c *change, err error) string { return fmt.Sprintf("applying %s: %v", c.to.name(), err) }

@@ -12,6 +12,7 @@ type Report struct {
 	Desired, Current, First string
 	State, Reason, Action   string
 	Drain, AppliedDrain     string
+	Warning                 string
 }
 
 func (r *Report) fields() map[string]*string {
@@ -24,6 +25,7 @@ func (r *Report) fields() map[string]*string {
 		v1alpha1.PostConfigActionAnnotation: &r.Action,
 		v1alpha1.DesiredDrainAnnotation:     &r.Drain,
 		v1alpha1.LastAppliedDrainAnnotation: &r.AppliedDrain,
+		v1alpha1.ConfigWarningAnnotation:    &r.Warning,
 	}
 }
 
@@ -51,8 +53,10 @@ func (r *Report) ask(request string) bool {
 
 func (r *Report) drained(config string) bool { return r.ask(v1alpha1.DrainPrefix + config) }
 
+func (r *Report) cordoned() bool { return strings.HasPrefix(r.Drain, v1alpha1.DrainPrefix) }
+
 func (r *Report) uncordoned(config string) bool {
-	if strings.HasPrefix(r.Drain, v1alpha1.DrainPrefix) {
+	if r.cordoned() {
 		return r.ask(v1alpha1.UncordonPrefix + config)
 	}
 	return r.Drain == "" || r.Drain == r.AppliedDrain

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -26,6 +27,8 @@ type rig struct {
 
 	root    string
 	agent   *Agent
+	guard   *Guard
+	kubelet KubeletReport
 	report  Report
 	states  []string
 	configs map[string]*mcfgv1.MachineConfig
@@ -33,29 +36,69 @@ type rig struct {
 	reboots int
 	// blocked keeps drains and uncordons from being carried out.
 	blocked bool
+	// noPod is set from a boot until its kubelet runs. muted keeps the kubelet's reports from arriving, and away is the API server.
+	noPod, muted, away bool
 	// trace, if it panics with killed, ends the agent as SIGKILL would.
 	trace func(action, subject string)
 }
 
 type killed struct{}
 
+const (
+	timeout = 10 * time.Minute
+	settle  = 10 * time.Second
+	service = "[Service]\nRestart=always\n[Install]\nWantedBy=multi-user.target\n"
+)
+
+// newRig has grubby, rpm and a user core.
 func newRig(t *testing.T) *rig {
+	r := bareRig(t, "grubby", "rpm")
+	r.write("/etc/passwd", fmt.Sprintf("core:x:%d:%d::/home/core:\n", os.Getuid(), os.Getgid()))
+	r.write("/etc/group", fmt.Sprintf("core:x:%d:\n", os.Getgid()))
+	r.write("/etc/shadow", "core:!shipped:::::::\n")
+	return r
+}
+
+// newDebian has update-grub, dpkg and no user core.
+func newDebian(t *testing.T) *rig {
+	r := bareRig(t, "update-grub", "dpkg-query")
+	r.write("/etc/default/grub", "GRUB_CMDLINE_LINUX=quiet\n")
+	r.tool("update-grub")
+	r.boot()
+	return r
+}
+
+func bareRig(t *testing.T, tools ...string) *rig {
 	r := &rig{T: t, root: t.TempDir(), configs: map[string]*mcfgv1.MachineConfig{}, now: time.Unix(1, 0), trace: func(_, _ string) {}}
-	for _, tool := range []string{"systemctl", "grubby", "chpasswd"} {
+	for _, tool := range append(tools, "systemctl", "chpasswd", "useradd") {
 		script, err := os.ReadFile("../../../../e2e/internal/sandbox/nodetools/" + tool)
 		r.must(err)
 		r.write("/usr/bin/"+tool, string(script))
 		r.must(os.Chmod(r.root+"/usr/bin/"+tool, 0o755))
 	}
-	r.write("/etc/passwd", fmt.Sprintf("core:x:%d:%d:::\n", os.Getuid(), os.Getgid()))
-	r.write("/etc/group", fmt.Sprintf("core:x:%d:\n", os.Getgid()))
-	r.write("/etc/shadow", "core:!shipped:::::::\n")
+	for _, name := range []string{"/etc/passwd", "/var/log/calls", "/var/lib/packages"} {
+		r.write(name, "")
+	}
 	r.write("/boot/arguments", "quiet\n")
-	r.write("/var/log/calls", "")
-	r.write("/usr/lib/systemd/system/shipped.service", "[Install]\n")
+	r.write("/usr/lib/systemd/system/shipped.service", service)
+	r.write("/usr/lib/systemd/system/kubelet.service", service)
+	r.link("/etc/systemd/system/multi-user.target.wants/kubelet.service", "/usr/lib/systemd/system/kubelet.service")
 	r.boot()
 	return r
 }
+
+func (r *rig) tool(name string, args ...string) {
+	r.Helper()
+	if out, err := exec.CommandContext(r.Context(), r.root+"/usr/bin/"+name, args...).CombinedOutput(); err != nil {
+		r.Fatalf("%s %q: %v: %s", name, args, err, out)
+	}
+}
+
+func (r *rig) link(name, target string) {
+	r.must(errors.Join(os.MkdirAll(filepath.Dir(r.root+name), 0o755), os.Symlink(target, r.root+name)))
+}
+
+func (r *rig) runs(unit string) bool { return strings.HasPrefix(r.read("/run/units/"+unit), "active ") }
 
 func (r *rig) must(err error) {
 	r.Helper()
@@ -77,21 +120,37 @@ func (r *rig) boot() {
 	r.must(errors.Join(os.RemoveAll(r.root+"/run"), os.Mkdir(r.root+"/run", 0o755)))
 	r.write("/proc/cmdline", r.read("/boot/arguments"))
 	r.write("/proc/sys/kernel/random/boot_id", fmt.Sprint("boot-", r.reboots))
+	r.tool("systemctl", "start", "default.target")
+	r.noPod, r.guard = true, nil
 	r.restart()
 }
 
-func (r *rig) restart() {
+func (r *rig) restart() { r.agent = r.newAgent() }
+
+func (r *rig) newAgent() *Agent {
 	h, err := host.Open(r.root, false)
 	r.must(err)
 	r.Cleanup(func() { r.must(h.Close()) })
 	h.Trace = func(action, subject string) { r.trace(action, subject) }
-	r.agent = &Agent{Host: h, Watch: func(_, _ []string) {}, Now: func() time.Time { return r.now },
+	return &Agent{
+		Options: Options{Node: "node", Timeout: timeout, Settle: settle, Program: r.root + "/usr/bin/chpasswd"},
+		Host:    h, Watch: func(_, _ []string) {}, Now: func() time.Time { return r.now },
 		Fetch: func(_ context.Context, name string) (*mcfgv1.MachineConfig, error) {
 			if mc, ok := r.configs[name]; ok {
 				return mc, nil
 			}
 			return nil, errors.New("not found")
-		}}
+		},
+		Kubelet: func(context.Context) (KubeletReport, error) {
+			if r.away {
+				return KubeletReport{}, errors.New("connection refused")
+			}
+			if r.runs(kubeletUnit) && !r.muted {
+				r.kubelet = KubeletReport{BootID: fmt.Sprint("boot-", r.reboots), Ready: true, Heartbeat: r.now}
+			}
+			return r.kubelet, nil
+		},
+	}
 }
 
 // config takes the members of an Ignition config's JSON.
@@ -127,17 +186,48 @@ func (r *rig) step() (wait time.Duration) {
 	return wait
 }
 
-// run goes on until the agent only waits.
+// stepGuard plays systemd for the guard, and reports whether that still runs.
+func (r *rig) stepGuard() bool {
+	if !r.runs(guardUnit) {
+		return false
+	}
+	if r.guard == nil {
+		r.guard = &Guard{Agent: *r.newAgent()}
+		r.guard.Program, r.guard.Host.Trace = "", func(_, _ string) {}
+	}
+	done, err := r.guard.Step(r.Context())
+	if r.must(err); done {
+		r.guard = nil
+		r.must(os.Remove(r.root + "/run/units/" + guardUnit))
+	}
+	return !done
+}
+
+// run goes on until the agent only waits for others, or for three timeouts.
 func (r *rig) run() {
 	r.Helper()
-	for range 50 {
-		switch wait := r.step(); {
+	r.runFor(3 * timeout)
+}
+
+func (r *rig) runFor(limit time.Duration) {
+	r.Helper()
+	end := r.now.Add(limit)
+	for range 100 {
+		wait := resync
+		if r.noPod = r.noPod && (!r.runs(kubeletUnit) || r.away); !r.noPod {
+			wait = r.step()
+		}
+		guarding := wait > atOnce && r.stepGuard()
+		switch {
 		case r.agent.Host.Exists("/run/reboot-requested"):
 			r.reboots++
 			r.boot()
 		case r.report.Drain != r.report.AppliedDrain && !r.blocked:
 			r.report.AppliedDrain = r.report.Drain
-		case wait > atOnce:
+		case wait <= atOnce:
+		case (guarding && r.noPod || wait == r.agent.poll()) && r.now.Before(end):
+			r.now = r.now.Add(timeout / 5)
+		default:
 			return
 		}
 	}
@@ -177,7 +267,7 @@ func (r *rig) disk() map[string]string {
 		return err
 	}))
 	maps.DeleteFunc(all, func(name, _ string) bool {
-		return strings.HasPrefix(name, content.StateDir) && !strings.HasSuffix(name, ".tmp") || name == "/var/log/calls" || strings.HasSuffix(name, "boot_id")
+		return strings.HasPrefix(name, content.StateDir) && !strings.HasSuffix(name, ".tmp") || name == "/var/log/calls" || strings.HasPrefix(name, "/run/") || strings.HasSuffix(name, "boot_id")
 	})
 	return all
 }

@@ -11,131 +11,197 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
 )
 
-// resume takes the journal's update through one phase.
-func (a *Agent) resume(ctx context.Context, r *Report) (time.Duration, error) {
+// update is a copy of the journal, and what follows from it.
+type update struct {
+	journal
+
+	change *change
+	boot   string
+}
+
+func (a *Agent) update() (update, error) {
 	j := *a.journal
 	from, badFrom := configOf(j.From)
 	to, badTo := configOf(j.To)
 	boot, err := a.Host.BootID()
 	if err := cmp.Or(badFrom, badTo, err); err != nil {
+		return update{}, err
+	}
+	return update{j, compare(from, to, j.Force), boot}, nil
+}
+
+// onTrial is true once the host runs with what was written.
+func (u update) onTrial() bool {
+	return u.Phase == written && (u.boot != u.LastBoot && u.change.effect.Reboot || u.Restarted)
+}
+
+func (a *Agent) trialOf(u update) *trial {
+	if a.trial == nil {
+		reboot := u.change.effect.Reboot
+		a.trial = &trial{terms: u.Terms, boot: u.boot, rebooted: reboot, restarted: !reboot, enabled: u.change.to.enabledUnits()}
+	}
+	return a.trial
+}
+
+// resume takes the journal's update through one phase.
+func (a *Agent) resume(ctx context.Context, r *Report) (time.Duration, error) {
+	u, err := a.update()
+	if err != nil {
 		return 0, err
 	}
 	if r.State == "" || r.State == v1alpha1.StateDone {
 		r.working()
 	}
-	c := compare(from, to, j.Force)
-	back := compare(to, from, false)
-	back.arguments = c.arguments
-
-	switch j.Phase {
-	case writing:
-		err := writer{change: c, host: a.Host, nextBoot: c.nextArguments(j.Arguments)}.write(ctx)
-		if err == nil {
-			j.Phase, j.LastBoot = written, boot
-			err = a.record(j)
-		}
-		return atOnce, a.undoAfter(ctx, err, c, j)
-	case written:
-		if c.effect.Reboot {
-			return a.finishByReboot(ctx, r, c, boot)
-		}
-		return atOnce, a.finishByRestarts(ctx, c)
-	case undoing:
-		if err := (writer{change: back, host: a.Host, nextBoot: j.Arguments, undo: true}).write(ctx); err != nil {
-			return 0, fmt.Errorf("%s; rolling back: %w", j.Failure, err)
-		}
-		j.Phase, j.LastBoot = undone, boot
-		return atOnce, a.record(j)
-	case undone:
-		// Only a host that has run with the new config needs to be told of the old.
-		booted := j.LastBoot != j.FirstBoot
-		if c.effect.Reboot && booted && boot == j.LastBoot {
-			return a.reboot(ctx, r)
-		}
-		if !c.effect.Reboot && (booted || j.Restarted) {
-			// A misspelt unit fails both ways, and must not hold the host for ever.
-			if err := a.restart(ctx, c.effect, to); err != nil {
-				slog.Warn("a unit did not restart after the roll-back", "error", err)
-			}
-		}
-		if err := cmp.Or(ctx.Err(), forgetOriginals(a.Host, to, from)); err != nil {
-			return 0, err
-		}
-		a.giveUp(j)
-		return atOnce, nil
+	switch {
+	case u.Phase == writing:
+		return atOnce, a.undoAfter(ctx, a.write(ctx, u), u)
+	case u.Phase == written && u.change.effect.Reboot:
+		return a.finishByReboot(ctx, r, u)
+	case u.Phase == written:
+		return a.finishByRestarts(ctx, u)
+	case u.Phase == undoing:
+		return atOnce, a.undo(ctx, u)
+	case u.Phase == undone:
+		return a.finishUndoing(ctx, r, u)
 	}
-	return 0, fmt.Errorf("%s has the unknown phase %q", journalPath, j.Phase)
+	return 0, fmt.Errorf("%s has the unknown phase %q", journalPath, u.Phase)
 }
 
-func (a *Agent) finishByRestarts(ctx context.Context, c *change) error {
-	err := a.restart(ctx, c.effect, c.from)
+func (a *Agent) write(ctx context.Context, u update) error {
+	if err := a.arm(ctx, u.change); err != nil {
+		return err
+	}
+	w := &writer{change: u.change, host: a.Host, nextBoot: u.change.nextArguments(u.Arguments), relink: u.Relink}
+	if err := w.write(ctx); err != nil {
+		return err
+	}
+	u.Phase, u.LastBoot, u.Kept = written, u.boot, w.kept
+	return a.record(u.journal)
+}
+
+func (a *Agent) finishByRestarts(ctx context.Context, u update) (time.Duration, error) {
+	c := u.change
+	if c.activates() && u.Restarted {
+		return a.confirm(ctx, u)
+	}
+	u.Restarted = c.activates()
+	err := a.restart(ctx, c)
+	if err == nil && u.boot != u.FirstBoot { // A boot in mid-update may have found it disabled.
+		err = a.startKubelet(ctx, u.Terms)
+	}
 	if err == nil {
 		err = a.verify(ctx, c.to, c.to, true)
 	}
-	if err == nil {
-		return a.commit(c)
+	switch {
+	case err != nil && u.Restarted:
+		return atOnce, a.undoAfter(ctx, failedTrial{err}, u)
+	case err != nil:
+		return atOnce, a.undoAfter(ctx, err, u)
+	case u.Restarted:
+		return atOnce, a.record(u.journal)
 	}
-	j := *a.journal
-	j.Restarted = true
-	return a.undoAfter(ctx, err, c, j)
+	return atOnce, a.commit(u)
 }
 
-func (a *Agent) finishByReboot(ctx context.Context, r *Report, c *change, boot string) (time.Duration, error) {
-	j := *a.journal
-	if boot == j.LastBoot {
+func (a *Agent) finishByReboot(ctx context.Context, r *Report, u update) (time.Duration, error) {
+	c := u.change
+	if u.boot == u.LastBoot {
 		return a.reboot(ctx, r)
 	}
 	r.Action = ""
 	a.watch(c.to)
+	if a.trial != nil { // The disk has passed, and a slow host need not be asked again at each look.
+		return a.confirm(ctx, u)
+	}
 	err := a.verify(ctx, c.to, c.to, true)
 	switch {
 	case err == nil:
-		return atOnce, a.commit(c)
+		r.working()
+		return a.confirm(ctx, u)
 	case cmp.Or(r.Desired, c.to.name()) != c.to.name():
-		return atOnce, a.undoAfter(ctx, err, c, j)
+		return atOnce, a.undoAfter(ctx, err, u)
 	case a.Host.Exists(content.ForcePath):
-		j.Phase, j.Force = writing, true
+		u.Phase, u.Force = writing, true
 		if !c.arguments && len(c.to.KernelArguments) > 0 { // Force sets them too.
-			if j.Arguments, err = a.Host.NextArguments(ctx); err != nil {
+			if u.Arguments, err = a.nextArguments(ctx); err != nil {
 				return 0, err
 			}
 		}
-		return atOnce, a.record(j)
+		return atOnce, a.record(u.journal)
 	}
 	// Only the check is retried: rolling back and trying again would be a reboot loop.
 	return 0, fmt.Errorf("after the reboot, %w", err)
 }
 
-func (a *Agent) commit(c *change) error {
-	if err := a.setCurrent(c.to); err != nil {
+// confirm ends the trial, one way or the other, when its outcome is known.
+func (a *Agent) confirm(ctx context.Context, u update) (time.Duration, error) {
+	passed, err := a.judge(ctx, a.trialOf(u))
+	switch {
+	case isVerdict(err):
+		return atOnce, a.undoAfter(ctx, err, u)
+	case passed:
+		return atOnce, a.commit(u)
+	}
+	return a.poll(), err
+}
+
+func (a *Agent) commit(u update) error {
+	if err := a.setCurrent(u.change.to); err != nil {
 		return err
 	}
-	if err := forgetOriginals(a.Host, c.from, c.to); err != nil {
+	if err := forgetOriginals(a.Host, u.change.from, u.change.to); err != nil {
 		return err
 	}
-	return a.record(journal{Verified: true})
+	return a.record(journal{Verified: true, Kept: u.Kept})
 }
 
 // undoAfter turns the update round if it has failed. Being told to stop is no failure.
-func (a *Agent) undoAfter(ctx context.Context, failure error, c *change, j journal) error {
+func (a *Agent) undoAfter(ctx context.Context, failure error, u update) error {
 	if failure == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	j.Phase, j.Failure = undoing, failureOf(c, failure)
-	a.insist(j)
+	u.Phase, u.Failure, u.Final = undoing, failureOf(u.change, failure), isVerdict(failure)
+	slog.Warn("rolling back", "why", u.Failure)
+	a.insist(u.journal)
 	return nil
+}
+
+func (u update) back() *change {
+	back := compare(u.change.to, u.change.from, false)
+	back.arguments, back.effect = u.change.arguments, u.change.effect
+	return back
+}
+
+func (a *Agent) undo(ctx context.Context, u update) error {
+	if err := (&writer{change: u.back(), host: a.Host, nextBoot: u.Arguments, relink: u.Relink, undo: true}).write(ctx); err != nil {
+		return fmt.Errorf("%s; rolling back: %w", u.Failure, err)
+	}
+	u.Phase, u.LastBoot = undone, u.boot
+	return a.record(u.journal)
+}
+
+func (a *Agent) finishUndoing(ctx context.Context, r *Report, u update) (time.Duration, error) {
+	c := u.change
+	// Only a host that has run with the new config needs to be told of the old.
+	booted := u.LastBoot != u.FirstBoot
+	if c.effect.Reboot && booted && u.boot == u.LastBoot {
+		return a.reboot(ctx, r)
+	}
+	if !c.effect.Reboot && (booted || u.Restarted) {
+		// A misspelt unit fails both ways, and must not hold the host for ever.
+		if err := a.revive(ctx, u); err != nil {
+			slog.Warn("a unit did not restart after the roll-back", "error", err)
+		}
+	}
+	if err := cmp.Or(ctx.Err(), forgetOriginals(a.Host, c.to, c.from)); err != nil {
+		return 0, err
+	}
+	a.giveUp(u.journal)
+	return atOnce, nil
 }
 
 func (a *Agent) giveUp(j journal) {
 	a.updateDelay = backOff(a.updateDelay)
 	a.retryAt = a.Now().Add(a.updateDelay)
-	a.insist(journal{Verified: j.Verified, Phase: failed, To: j.To, Failure: j.Failure})
-}
-
-// insist goes on even if the disk is too full for the journal, as a roll-back frees room.
-func (a *Agent) insist(j journal) {
-	if err := a.record(j); err != nil {
-		slog.Warn("the journal is behind", "error", err)
-		a.journal = &j
-	}
+	a.insist(journal{Verified: j.Verified, Phase: failed, To: j.To, Failure: j.Failure, Final: j.Final})
 }

@@ -18,14 +18,21 @@ type writer struct {
 	undo bool
 	// nextBoot are the kernel arguments to end up with.
 	nextBoot []string
+	// relink are the units that were enabled, and whose links change with their files.
+	relink []string
+	// kept is the journal's Kept.
+	kept []string
 }
 
 // write stops at the first failure, but a roll-back restores all that it can.
-func (w writer) write(ctx context.Context) (first error) {
+func (w *writer) write(ctx context.Context) (first error) {
 	do := func(step func() error) {
 		if first == nil || w.undo {
 			first = cmp.Or(first, step())
 		}
+	}
+	if w.to.HasUser && !w.undo {
+		do(func() error { return w.host.AddUser(ctx, content.User) })
 	}
 	for _, u := range w.units {
 		do(func() error { return w.saveUnit(ctx, u) })
@@ -33,15 +40,21 @@ func (w writer) write(ctx context.Context) (first error) {
 	for _, u := range w.droppedUnits {
 		do(func() error { return w.restoreUnit(ctx, u, false) }) // systemctl needs the unit's file for this.
 	}
+	for _, name := range w.relink {
+		do(func() error { return w.host.SetEnabled(ctx, name, false) }) // The old [Install] knows its Also=.
+	}
 	// Backward, as a folder's first file is the one that knows whether we made it.
 	for _, f := range slices.Backward(w.droppedFiles) {
-		do(func() error { return w.restoreFile(f) })
+		do(func() error { return w.restoreFile(ctx, f) })
 	}
 	for _, f := range w.files {
 		do(func() error { return w.writeFile(f) })
 	}
 	if w.touchesSystemd() {
 		do(func() error { return w.host.Systemctl(ctx, "daemon-reload") })
+	}
+	for _, name := range w.relink {
+		do(func() error { return w.enableAgain(ctx, name) })
 	}
 	for _, u := range w.droppedUnits {
 		do(func() error { return w.restoreUnit(ctx, u, true) })
@@ -53,14 +66,30 @@ func (w writer) write(ctx context.Context) (first error) {
 		do(func() error { return w.writePassword(ctx) })
 	}
 	if w.arguments {
-		do(func() error {
-			return w.host.SetNextArguments(ctx, slices.Concat(w.from.KernelArguments, w.to.KernelArguments), w.nextBoot)
-		})
+		do(func() error { return w.writeArguments(ctx) })
 	}
 	return first
 }
 
-func (w writer) saveUnit(ctx context.Context, u content.Unit) error {
+func (w *writer) writeArguments(ctx context.Context) error {
+	loader, err := w.host.BootLoader()
+	if err != nil {
+		return err
+	}
+	return loader.SetArguments(ctx, slices.Concat(w.from.KernelArguments, w.to.KernelArguments), w.nextBoot)
+}
+
+// enableAgain gives a unit the links of its new [Install] section, unless the change disables it.
+func (w *writer) enableAgain(ctx context.Context, name string) error {
+	_, was := w.from.unit(name)
+	_, is := w.to.unit(name)
+	if !w.undo && (w.to.disables(name) || was && !is) { // restoreUnit sees to one that is dropped.
+		return nil
+	}
+	return w.host.SetEnabled(ctx, name, true)
+}
+
+func (w *writer) saveUnit(ctx context.Context, u content.Unit) error {
 	if _, ours := w.from.unit(u.Name); ours || w.undo {
 		return nil
 	}
@@ -72,10 +101,11 @@ func (w writer) saveUnit(ctx context.Context, u content.Unit) error {
 }
 
 // restoreUnit gives a unit its original enablement, if that is the one given.
-func (w writer) restoreUnit(ctx context.Context, u content.Unit, enabled bool) error {
+func (w *writer) restoreUnit(ctx context.Context, u content.Unit, enabled bool) error {
 	o, err := loadOriginal(w.host, u.Name)
-	if _, ours := w.from.File(content.UnitPath(u.Name)); o == nil && ours && !w.undo {
-		o = &original{} // The first boot brought the unit.
+	if _, ours := w.from.File(content.UnitPath(u.Name)); o == nil && !w.undo && (ours || slices.Contains(w.relink, u.Name)) {
+		// The first boot set it. If a unit is left once the config's file has gone, it is the system's, and stays as it is.
+		o = &original{Enabled: enabled && u.Enabled}
 	}
 	if err != nil || o == nil || o.Enabled != enabled {
 		return err
@@ -86,7 +116,7 @@ func (w writer) restoreUnit(ctx context.Context, u content.Unit, enabled bool) e
 	return w.host.SetEnabled(ctx, u.Name, enabled)
 }
 
-func (w writer) writePassword(ctx context.Context) error {
+func (w *writer) writePassword(ctx context.Context) error {
 	hash := w.to.PasswordHash
 	switch {
 	case hash == "":

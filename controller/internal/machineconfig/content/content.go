@@ -31,6 +31,8 @@ const (
 	UnitDir = "/etc/systemd/system"
 	// SSHKeysPath holds the authorized keys of User.
 	SSHKeysPath = "/home/core/.ssh/authorized_keys.d/ignition"
+	// AuthorizedKeys, below a home folder, is the one place where every sshd looks.
+	AuthorizedKeys = "/.ssh/authorized_keys"
 )
 
 // User is the one user whose keys and password can change on a running node.
@@ -42,6 +44,10 @@ type Config struct {
 	Files []File
 	// Units are those that the config enables or disables, sorted by name.
 	Units []Unit
+	// HasUser is set if the config names User, who must then exist.
+	HasUser bool
+	// SSHKeys are those of User, a line each.
+	SSHKeys []byte
 	// PasswordHash is that of User, or empty.
 	PasswordHash string
 	// KernelArguments are one argument each, in order, and may repeat.

@@ -57,6 +57,7 @@ func (c *Config) addUser(Restarts) error {
 		if u.Name != User {
 			continue
 		}
+		c.HasUser = ptr.Deref(u.ShouldExist, true)
 		c.PasswordHash = ptr.Deref(u.PasswordHash, "")
 		if strings.ContainsFunc(c.PasswordHash, func(r rune) bool { return r == ':' || unicode.IsSpace(r) || unicode.IsControl(r) }) {
 			return &ignition.Fault{Field: fmt.Sprintf("%s.passwd.users[%d].passwordHash", ignition.Root, i), Entry: User,
@@ -71,7 +72,8 @@ func (c *Config) addUser(Restarts) error {
 			lines = append(lines, string(key))
 		}
 		keys := strings.TrimSuffix(strings.Join(lines, "\n"), "\n") + "\n"
-		c.Files = append(c.Files, File{Path: SSHKeysPath, Data: []byte(keys), Mode: 0o600, User: Owner{Name: User}, Group: Owner{Name: User}})
+		c.SSHKeys = []byte(keys)
+		c.Files = append(c.Files, File{Path: SSHKeysPath, Data: c.SSHKeys, Mode: 0o600, User: Owner{Name: User}, Group: Owner{Name: User}})
 	}
 	return nil
 }

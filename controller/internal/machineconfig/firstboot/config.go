@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"mime"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,12 +16,15 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
-	"github.com/millwright-dev/millwright/controller/internal/machineconfig/ignition"
 )
 
 // bootConfig is a rendered config, and the files that tell the agent that it has been applied.
 func bootConfig(rendered *mcfgv1.MachineConfig) (types.Config, error) {
-	config, _, parseErr := ignition.Parse(rendered.Spec.Config.Raw)
+	wanted, err := content.Of(rendered)
+	if err != nil {
+		return types.Config{}, err
+	}
+	config := wanted.Ignition
 	current, currentErr := json.Marshal(content.AsStored(rendered))
 	annotations, annotationsErr := json.Marshal(map[string]string{
 		v1alpha1.CurrentConfigAnnotation: rendered.Name,
@@ -31,13 +33,9 @@ func bootConfig(rendered *mcfgv1.MachineConfig) (types.Config, error) {
 		v1alpha1.ConfigStateAnnotation:   v1alpha1.StateDone,
 	})
 	config.Storage.Files = append(config.Storage.Files, privateFile(content.CurrentConfigPath, current), privateFile(content.NodeAnnotationsPath, annotations))
-	// Ignition sets these before the first real boot, which spares the node a second.
-	for _, argument := range rendered.Spec.KernelArguments {
-		if wanted := &config.KernelArguments.ShouldExist; !slices.Contains(*wanted, types.KernelArgument(argument)) {
-			*wanted = append(*wanted, types.KernelArgument(argument))
-		}
-	}
-	return config, errors.Join(parseErr, currentErr, annotationsErr)
+	addArguments(&config, wanted.KernelArguments)
+	addKeys(&config, wanted.SSHKeys)
+	return config, errors.Join(currentErr, annotationsErr)
 }
 
 func privateFile(path string, data []byte) (f types.File) {
@@ -62,7 +60,7 @@ func encode(config types.Config, accept string) ([]byte, error) {
 	}
 	understood, _, err := v3_5.ParseCompatibleVersion(older)
 	if read, _ := json.Marshal(understood); err != nil || !bytes.Equal(read, whole) {
-		return nil, fmt.Errorf("the config needs a newer Ignition than %s; kernel arguments, for one, need 3.3", version)
+		return nil, fmt.Errorf("the config needs a newer Ignition than %s", version)
 	}
 	return older, nil
 }

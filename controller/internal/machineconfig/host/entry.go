@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"syscall"
 )
@@ -28,6 +29,11 @@ type Entry struct {
 	GID  int         `json:"gid"`
 	// MissingFolders is how many of an Absent entry's parents are absent too.
 	MissingFolders int `json:"missingFolders,omitempty"`
+}
+
+// OwnFile is a file that belongs to the agent's user, who on a real host is root.
+func OwnFile(data []byte, mode fs.FileMode) Entry {
+	return Entry{Kind: Regular, Data: data, Mode: mode, UID: os.Geteuid(), GID: os.Getegid()}
 }
 
 // Equal reports whether putting one entry in the other's place would change nothing.

@@ -56,6 +56,19 @@ func (h *Host) locate(name string) (string, error) {
 	return path.Join(dir, path.Base(name)), err
 }
 
+// Resolve returns where a path leads, through any links, and who owns the folder that holds it.
+func (h *Host) Resolve(name string) (resolved string, folderOwner int, _ error) {
+	at, err := h.follow(name)
+	if err != nil {
+		return "", 0, describe("reading", name, err)
+	}
+	info, err := h.root.Lstat(path.Dir(at))
+	if err != nil {
+		return "", 0, describe("reading", path.Dir(name), err)
+	}
+	return "/" + at, int(info.Sys().(*syscall.Stat_t).Uid), nil
+}
+
 // Read returns a file's contents, through any links.
 func (h *Host) Read(name string) ([]byte, error) {
 	at, err := h.follow(name)

@@ -27,23 +27,81 @@ func (h *Host) MissingArguments(want []string) ([]string, error) {
 	}
 	text, err := h.Read("/proc/cmdline")
 	have := argument.FindAllString(string(text), -1)
-	// Boot loaders move the quotes.
-	bare := strings.NewReplacer(`"`, "").Replace
 	return slices.DeleteFunc(slices.Clone(want), func(w string) bool {
-		return slices.ContainsFunc(have, func(a string) bool { return bare(a) == bare(w) })
+		return slices.ContainsFunc(have, func(a string) bool { return unquoted(a) == unquoted(w) })
 	}), err
 }
 
-// NextArguments returns the kernel arguments of the next boot.
-func (h *Host) NextArguments(ctx context.Context) ([]string, error) {
-	if h.find("rpm-ostree") != "" {
-		out, err := h.run(ctx, "", "rpm-ostree", "kargs")
-		return argument.FindAllString(out, -1), err
+// BootLoader is a host's way to set the kernel arguments of its next boot.
+type BootLoader interface {
+	// Check refuses an argument that would not reach the kernel as it is.
+	Check(argument string) error
+	// Arguments returns the list that SetArguments changes, which may leave out the host's own.
+	Arguments(ctx context.Context) ([]string, error)
+	// SetArguments makes that list want, of which only those that share a name with one in scope
+	// are a config's business. It can be repeated.
+	SetArguments(ctx context.Context, scope, want []string) error
+}
+
+// BootLoader finds out which way is this host's.
+func (h *Host) BootLoader() (BootLoader, error) {
+	switch {
+	case h.find("rpm-ostree") != "":
+		return rpmOSTree{h}, nil
+	case h.find("grubby") != "":
+		return grubby{h}, nil
+	case h.Exists(flatcarMark):
+		return flatcar{h}, nil
+	case h.find("update-grub") != "":
+		return updateGrub{h}, nil
 	}
-	if h.find("grubby") == "" {
-		return nil, errors.New("kernel arguments need rpm-ostree or grubby, and the host has neither")
+	return nil, errors.New("kernel arguments need rpm-ostree, grubby, update-grub or Flatcar's grub.cfg, and the host has none")
+}
+
+// inScope returns the arguments that share a name with one in scope. They are replaced all
+// together, since their order can matter (hugepagesz, hugepages) and grubby works by name.
+func inScope(arguments, scope []string) []string {
+	names := namesOf(scope)
+	return slices.DeleteFunc(slices.Clone(arguments), func(a string) bool { return !slices.Contains(names, nameOf(a)) })
+}
+
+type rpmOSTree struct{ *Host }
+
+func (rpmOSTree) Check(string) error { return nil }
+
+func (l rpmOSTree) Arguments(ctx context.Context) ([]string, error) {
+	out, err := l.run(ctx, "", "rpm-ostree", "kargs")
+	return argument.FindAllString(out, -1), err
+}
+
+func (l rpmOSTree) SetArguments(ctx context.Context, scope, want []string) error {
+	have, err := l.Arguments(ctx)
+	if have, want = inScope(have, scope), inScope(want, scope); err != nil || slices.Equal(have, want) {
+		return err
 	}
-	out, err := h.run(ctx, "", "grubby", "--info=DEFAULT")
+	args := []string{"kargs"}
+	for _, a := range have {
+		args = append(args, "--delete="+a)
+	}
+	for _, a := range want {
+		args = append(args, "--append="+a)
+	}
+	_, err = l.run(ctx, "", "rpm-ostree", args...)
+	return err
+}
+
+type grubby struct{ *Host }
+
+// Check knows that grubby splits at spaces, and makes sed patterns of the names.
+func (grubby) Check(a string) error {
+	if strings.ContainsAny(a, " \"\\&") || strings.ContainsAny(nameOf(a), `/[](){}*+?|^$;`) {
+		return fmt.Errorf("grubby cannot set the kernel argument %s, because of a space, a quote or another special character", a)
+	}
+	return nil
+}
+
+func (l grubby) Arguments(ctx context.Context) ([]string, error) {
+	out, err := l.run(ctx, "", "grubby", "--info=DEFAULT")
 	if err != nil {
 		return nil, err
 	}
@@ -54,51 +112,37 @@ func (h *Host) NextArguments(ctx context.Context) ([]string, error) {
 	return argument.FindAllString(found[1], -1), nil
 }
 
-// SetNextArguments makes the arguments that share a name with one in scope the
-// same as in want. It replaces them all together, since their order can matter
-// (hugepagesz, hugepages) and grubby works by name. It can be repeated.
-func (h *Host) SetNextArguments(ctx context.Context, scope, want []string) error {
-	have, err := h.NextArguments(ctx)
-	if err != nil {
+func (l grubby) SetArguments(ctx context.Context, scope, want []string) error {
+	have, err := l.Arguments(ctx)
+	if have, want = inScope(have, scope), inScope(want, scope); err != nil || slices.Equal(have, want) {
 		return err
 	}
-	names := namesOf(scope)
-	outside := func(a string) bool { return !slices.Contains(names, nameOf(a)) }
-	have, want = slices.DeleteFunc(have, outside), slices.DeleteFunc(slices.Clone(want), outside)
-	if slices.Equal(have, want) {
-		return nil
+	if err := CheckArguments(l, want); err != nil { // The host's own are written again too.
+		return err
 	}
-	if h.find("rpm-ostree") == "" {
-		return h.grubby(ctx, have, want)
+	args := []string{"--update-kernel=ALL"}
+	if len(have) > 0 {
+		args = append(args, "--remove-args="+strings.Join(namesOf(have), " "))
 	}
-	args := []string{"kargs"}
-	for _, a := range have {
-		args = append(args, "--delete="+a)
+	if len(want) > 0 {
+		args = append(args, "--args="+strings.Join(want, " "))
 	}
-	for _, a := range want {
-		args = append(args, "--append="+a)
-	}
-	_, err = h.run(ctx, "", "rpm-ostree", args...)
+	_, err = l.run(ctx, "", "grubby", args...)
 	return err
 }
 
-func (h *Host) grubby(ctx context.Context, remove, add []string) error {
-	// grubby splits at spaces, and makes sed patterns of the names.
-	for _, a := range add {
-		if strings.ContainsAny(a, " \"\\&") || strings.ContainsAny(nameOf(a), `/[](){}*+?|^$;`) {
-			return fmt.Errorf("grubby cannot set the kernel argument %s, because of a space, a quote or another special character", a)
+// CheckArguments returns the first refusal.
+func CheckArguments(l BootLoader, arguments []string) error {
+	for _, a := range arguments {
+		if err := l.Check(a); err != nil {
+			return err
 		}
 	}
-	args := []string{"--update-kernel=ALL"}
-	if len(remove) > 0 {
-		args = append(args, "--remove-args="+strings.Join(namesOf(remove), " "))
-	}
-	if len(add) > 0 {
-		args = append(args, "--args="+strings.Join(add, " "))
-	}
-	_, err := h.run(ctx, "", "grubby", args...)
-	return err
+	return nil
 }
+
+// unquoted is how arguments compare, as boot loaders move the quotes.
+func unquoted(argument string) string { return strings.ReplaceAll(argument, `"`, "") }
 
 func nameOf(argument string) string {
 	name, _, _ := strings.Cut(argument, "=")

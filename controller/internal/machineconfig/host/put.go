@@ -1,12 +1,16 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // tempName is fixed, so that the next Put in a folder finds what a crash left there.
@@ -21,10 +25,58 @@ func (h *Host) Put(name string, e Entry) error {
 	return describe("writing", name, err)
 }
 
+// PutProgram is Put for a program that is too big to hold in memory. source is not on the host.
+func (h *Host) PutProgram(name, source string) error {
+	program, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	if err := h.Remove(name); err != nil {
+		return err
+	}
+	at, err := h.locate(name)
+	if err == nil {
+		err = h.replace(at, OwnFile(nil, 0o700), program)
+	}
+	return describe("writing", name, err)
+}
+
+// Remove deletes a file without reading it. It can be repeated.
+func (h *Host) Remove(name string) error {
+	at, err := h.locate(name)
+	if err == nil {
+		err = cmp.Or(h.remove(path.Join(path.Dir(at), tempName)), h.remove(at))
+	}
+	return describe("removing", name, err)
+}
+
+// CanPut foresees the failures of a Put that do not pass: a folder at the path, a file
+// in place of one of its folders, and a read-only file system.
+func (h *Host) CanPut(name string) error {
+	at, err := h.locate(name)
+	if err != nil {
+		return describe("writing", name, err)
+	}
+	if info, err := h.root.Lstat(at); err == nil && info.IsDir() {
+		return describe("writing", name, syscall.EISDIR)
+	}
+	for {
+		at = path.Dir(at)
+		switch info, err := h.root.Lstat(at); {
+		case absent(err):
+		case err != nil:
+			return describe("writing", name, err)
+		case !info.IsDir():
+			return describe("writing", name, syscall.ENOTDIR)
+		default:
+			return describe("writing", name, unix.Access(path.Join(h.root.Name(), at), unix.W_OK))
+		}
+	}
+}
+
 func (h *Host) put(at string, e Entry) error {
-	dir := path.Dir(at)
-	temp := path.Join(dir, tempName)
-	if err := h.remove(temp); err != nil {
+	if err := h.remove(path.Join(path.Dir(at), tempName)); err != nil {
 		return err
 	}
 	have, err := h.get(at)
@@ -38,11 +90,17 @@ func (h *Host) put(at string, e Entry) error {
 	case have.Equal(e):
 		return nil
 	}
+	return h.replace(at, e, bytes.NewReader(e.Data))
+}
+
+func (h *Host) replace(at string, e Entry, data io.Reader) (err error) {
+	dir := path.Dir(at)
+	temp := path.Join(dir, tempName)
 	h.Trace("write", at)
 	if err := h.makeFolder(dir); err != nil {
 		return err
 	}
-	if err = h.create(temp, e); err == nil {
+	if err = h.create(temp, e, data); err == nil {
 		h.Trace("rename", at)
 		err = h.root.Rename(temp, at)
 	}
@@ -52,7 +110,7 @@ func (h *Host) put(at string, e Entry) error {
 	return h.sync(dir)
 }
 
-func (h *Host) create(at string, e Entry) error {
+func (h *Host) create(at string, e Entry, data io.Reader) error {
 	if e.Kind == Symlink {
 		return cmp.Or(h.root.Symlink(e.Link, at), h.root.Lchown(at, e.UID, e.GID))
 	}
@@ -60,7 +118,7 @@ func (h *Host) create(at string, e Entry) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(e.Data)
+	_, err = io.Copy(f, data)
 	// The mode comes second, as chown clears the setuid bit.
 	return cmp.Or(err, f.Chown(e.UID, e.GID), f.Chmod(e.Mode), f.Sync(), f.Close())
 }

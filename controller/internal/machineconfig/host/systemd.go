@@ -18,10 +18,10 @@ const (
 )
 
 // Satisfies reports whether enabling or disabling has taken. Static units and
-// their like have no say in it, and so pass both ways.
+// their like have no say in it, and so pass both ways, as does one that the host lacks.
 func (s UnitState) Satisfies(enabled bool) bool {
 	if enabled {
-		return s != Disabled && s != Masked && s != NotFound
+		return s != Disabled && s != Masked
 	}
 	return s != Enabled
 }
@@ -40,11 +40,11 @@ func (h *Host) UnitState(ctx context.Context, unit string) (UnitState, error) {
 	return "", err
 }
 
-// SetEnabled enables or disables a unit, unless it is so already.
+// SetEnabled enables or disables a unit, unless it is so already or the host lacks it.
 func (h *Host) SetEnabled(ctx context.Context, unit string, enabled bool) error {
 	state, err := h.UnitState(ctx, unit)
 	switch {
-	case err != nil || enabled == (state == Enabled):
+	case err != nil || state == NotFound || enabled == (state == Enabled):
 		return err
 	case enabled:
 		return h.Systemctl(ctx, "enable", unit)

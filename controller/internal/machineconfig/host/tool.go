@@ -45,11 +45,19 @@ func (h *Host) find(tool string) string {
 	return ""
 }
 
+// Needs fails if the host lacks a tool.
+func (h *Host) Needs(tool string) error {
+	if h.find(tool) == "" {
+		return fmt.Errorf("the host has no %s", tool)
+	}
+	return nil
+}
+
 // run returns a tool's output, also when it fails.
 func (h *Host) run(ctx context.Context, stdin, tool string, args ...string) (string, error) {
 	program := h.find(tool)
 	if program == "" {
-		return "", fmt.Errorf("the host has no %s", tool)
+		return "", h.Needs(tool)
 	}
 	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
 	defer cancel()
@@ -57,6 +65,7 @@ func (h *Host) run(ctx context.Context, stdin, tool string, args ...string) (str
 	cmd.Env = []string{"PATH=" + strings.Join(toolDirs, ":"), "LC_ALL=C"}
 	cmd.Stdin, cmd.Dir, cmd.WaitDelay = strings.NewReader(stdin), h.root.Name(), time.Second
 	if h.chroot {
+		cmd.Env = append(cmd.Env, "SYSTEMD_IGNORE_CHROOT=1") // Or systemctl may do nothing, and succeed.
 		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Chroot: h.root.Name()}
 	}
 	command := strings.Join(append([]string{tool}, args...), " ")

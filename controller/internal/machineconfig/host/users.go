@@ -21,6 +21,26 @@ func (h *Host) id(name string, files ...string) (int, error) {
 	return strconv.Atoi(text)
 }
 
+// Home returns a user's home folder.
+func (h *Host) Home(user string) (string, error) {
+	return h.field(user, 5, "/etc/passwd", "/usr/lib/passwd")
+}
+
+// HasUser reports whether the host's own files have a user.
+func (h *Host) HasUser(user string) bool {
+	_, err := h.UID(user)
+	return err == nil
+}
+
+// AddUser makes a user as Ignition does, unless there is one. No password matches "*".
+func (h *Host) AddUser(ctx context.Context, user string) error {
+	if h.HasUser(user) {
+		return nil
+	}
+	_, err := h.run(ctx, "", "useradd", "--create-home", "--password", "*", user)
+	return err
+}
+
 // PasswordHash returns a user's entry in /etc/shadow.
 func (h *Host) PasswordHash(user string) (string, error) { return h.field(user, 1, "/etc/shadow") }
 
