@@ -72,3 +72,10 @@ func TestReadyFromBeforeTheRebootDoesNotCount(t *testing.T) {
 	release()
 	f.arrives("base", "new")
 }
+
+func TestUnitThatNoHostHasIsAWarningAndTheRolloutGoesOn(t *testing.T) {
+	f := shared(t).fleet("p", 2)
+	f.config("absent", ignitionOf(`"systemd":{"units":[{"name":"absent.service","enabled":true}]}`))
+	f.arrives("absent", "base")
+	await(f.world, f.pool, poolSays(mcfgv1.MachineConfigPoolNodeDegraded, v1alpha1.ReasonAsExpected, f.hosts[1].Name+": unit absent.service"))
+}

@@ -57,6 +57,7 @@ func atEveryStep(t *testing.T, scene func(r *rig, shipped map[string]string, arm
 }
 
 func TestAnUpdateSurvivesAKillAtEveryStep(t *testing.T) {
+	t.Parallel()
 	clean, _ := midway(t)
 	clean.reach("new")
 	same(clean, "the command line", clean.read("/proc/cmdline"), "quiet a=2 quiet\n")
@@ -75,6 +76,7 @@ func TestAnUpdateSurvivesAKillAtEveryStep(t *testing.T) {
 }
 
 func TestARollBackSurvivesAKillAtEveryStep(t *testing.T) {
+	t.Parallel()
 	atEveryStep(t, func(r *rig, _ map[string]string, arm, _ func()) {
 		// The last write of all fails.
 		r.write("/usr/bin/grubby", strings.Replace(r.read("/usr/bin/grubby"), "\n", "\ncase $* in *a=2*) exit 7; esac\n", 1))

@@ -213,3 +213,33 @@ func TestAnUpgradeDisturbsNoNode(t *testing.T) {
 	same(r, "changes of state, and reboots", len(r.states)+r.reboots, 0)
 	same(r, "the keys that sshd reads", r.keys(), []string{"ssh-ed25519 A"})
 }
+
+// A unit that crashes now and then is up at most looks.
+func TestAUnitThatIsUpAtEveryLookMayStillFail(t *testing.T) {
+	r := started(newRig(t))
+	r.config("new", units(enabledUnit("app.service", service)))
+	r.untilReboot("new")
+	r.reboots++
+	r.boot()
+	for end := r.now.Add(timeout); !r.now.After(end); r.now = r.now.Add(timeout / 5) {
+		r.tool("systemctl", "restart", "--", "app.service")
+		r.step()
+		r.step()
+	}
+	r.failsWith("new", degraded, "unit app.service keeps restarting")
+}
+
+func TestARollBackDoesNotWaitForAnAbsentAPIServer(t *testing.T) {
+	r := started(newRig(t))
+	want := r.disk()
+	r.config("bad", units(killKubelet))
+	r.untilReboot("bad")
+	r.step()
+	r.away = true
+	r.run()
+	same(r, "the kubelet runs", r.runs(kubeletUnit), true)
+	r.away = false
+	r.failsWith("bad", degraded, "unit kubelet.service keeps failing")
+	same(r, "the disk", r.disk(), want)
+	same(r, "reboots", r.reboots, 2)
+}

@@ -10,7 +10,7 @@ import (
 var (
 	placeholder = []byte(v1alpha1.JoinTokenPlaceholder)
 	// standIn is what may be in the placeholder's position. Only a first boot has a token to put there.
-	standIn = regexp.MustCompile(`^(?:[a-z0-9]{6}\.[a-z0-9]{16}|` + regexp.QuoteMeta(v1alpha1.JoinTokenPlaceholder) + `)`)
+	standIn = regexp.MustCompile(`^(?:` + v1alpha1.JoinTokenPattern + `|` + regexp.QuoteMeta(v1alpha1.JoinTokenPlaceholder) + `)`)
 )
 
 // Matches reports whether a file on a node has a config's data, with any join token for the placeholder.

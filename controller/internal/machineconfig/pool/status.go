@@ -79,7 +79,7 @@ func (f facts) status(now metav1.Time) mcfgv1.MachineConfigPoolStatus {
 	set(mcfgv1.MachineConfigPoolUpdated, updated, progress)
 	set(mcfgv1.MachineConfigPoolUpdating, !updated && !f.pool.Spec.Paused && f.targetExists, progress)
 	set(mcfgv1.MachineConfigPoolRenderDegraded, f.rendering.reason != "", f.rendering)
-	set(mcfgv1.MachineConfigPoolNodeDegraded, failures.reason != "", failures)
+	set(mcfgv1.MachineConfigPoolNodeDegraded, failures.reason != "", cmp.Or(failures, f.warnings()))
 	set(mcfgv1.MachineConfigPoolDegraded, either.reason != "", either)
 	set(v1alpha1.ConditionNodesAssigned, assignment.reason == "", assignment)
 	return s
@@ -148,6 +148,24 @@ func (f facts) failures() finding {
 		return finding{}
 	}
 	return finding{v1alpha1.ReasonNodeFailed, condition.Some(parts)}
+}
+
+// warnings are what agents left undone without failing. The Nodes of a pool mostly say the same.
+func (f facts) warnings() finding {
+	nodes := map[string][]string{}
+	for _, m := range f.members {
+		if text := m.Annotations[v1alpha1.ConfigWarningAnnotation]; text != "" {
+			nodes[text] = append(nodes[text], m.Name)
+		}
+	}
+	if len(nodes) == 0 {
+		return finding{}
+	}
+	var parts []string
+	for text, names := range nodes {
+		parts = append(parts, fmt.Sprintf("warning from %s: %s", condition.Some(names), condition.Clip(text, 600)))
+	}
+	return finding{message: condition.Some(parts)}
 }
 
 // Check finds what keeps a pool from telling which Nodes are its own, or how many may go at once.
