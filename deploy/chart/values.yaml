@@ -113,6 +113,8 @@ machineConfig:
     # It must allow privileged Pods.
     namespace: kube-system
     nodeSelector: {kubernetes.io/os: linux}
+    # More flags, such as --confirm-timeout.
+    args: []
     resources:
       requests: {cpu: 10m, memory: 64Mi}
   firstBoot:

@@ -30,6 +30,9 @@ spec:
         args:
         - --root=/rootfs
         {{- include "millwright.commonFlags" (list $ 0) | nindent 8 }}
+        {{- range $agent.args }}
+        - {{ quote . }}
+        {{- end }}
         env:
         - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         {{- include "millwright.probes" 0 | nindent 8 }}
