@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -29,12 +30,12 @@ func Working(scope string, state actuatorv1.InstanceState, stage, message string
 	}
 }
 
-// Addresses gives addresses a type, and leaves out those that are empty.
-func Addresses(kind actuatorv1.AddressType, addresses ...string) (typed []*actuatorv1.Address) {
+// AddAddresses appends addresses of one type, but for those that are empty or in the list already.
+func AddAddresses(list []*actuatorv1.Address, kind actuatorv1.AddressType, addresses ...string) []*actuatorv1.Address {
 	for _, address := range addresses {
-		if address != "" {
-			typed = append(typed, &actuatorv1.Address{Type: kind, Address: address})
+		if address != "" && !slices.ContainsFunc(list, func(a *actuatorv1.Address) bool { return a.GetType() == kind && a.GetAddress() == address }) {
+			list = append(list, &actuatorv1.Address{Type: kind, Address: address})
 		}
 	}
-	return typed
+	return list
 }

@@ -61,7 +61,7 @@ func (a *Actuator) Create(ctx context.Context, req *actuatorv1.CreateRequest) (*
 	case err.Reason() == cloud.ReasonTokenSpent:
 		return nil, err.WithPlacementUsedUp()
 	case err.Reason() == cloud.ReasonUnknownProfile && time.Since(m.at.Placed) < a.settleTime:
-		return nil, notFatal(err) // A new profile takes a while to reach EC2.
+		return nil, sdk.NotFatal(err) // A new profile takes a while to reach EC2.
 	}
 	return nil, err
 }
@@ -96,7 +96,7 @@ func (a *Actuator) turn(m *machine) time.Duration {
 func (m *machine) launch(ctx context.Context, userData []byte) (*types.Instance, sdk.Error) {
 	s, err := m.spec(ctx)
 	if err != nil && err.Reason() == reasonRegionChanged {
-		return nil, notFatal(err) // An earlier launch may yet appear, and the edit can be undone.
+		return nil, sdk.NotFatal(err) // An earlier launch may yet appear, and the edit can be undone.
 	}
 	if err != nil {
 		return nil, err
@@ -156,16 +156,8 @@ func (m *machine) advance(ctx context.Context, i *types.Instance) (*actuatorv1.I
 		err = m.register(ctx, spec.Salvage(m.GetProviderSpec()), i)
 	}
 	if err != nil {
-		return nil, notFatal(err)
+		return nil, sdk.NotFatal(err)
 	}
 	in, err := m.report(ctx, i)
-	return in, notFatal(err)
-}
-
-// notFatal keeps an error from failing the Machine.
-func notFatal(err sdk.Error) sdk.Error {
-	if err != nil && err.Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG {
-		return sdk.Transient(err.Reason(), "%v", err)
-	}
-	return err
+	return in, sdk.NotFatal(err)
 }

@@ -27,7 +27,7 @@ func (a *Actuator) Get(ctx context.Context, req *actuatorv1.GetRequest) (*actuat
 	}
 	gone := m.absent()
 	if len(found) == 1 {
-		gone.CloudState, gone.ProviderStatus = string(stateOf(found[0])), statusOf(found[0]).encode()
+		gone.CloudState, gone.ProviderStatus = string(stateOf(found[0])), sdk.JSON(statusOf(found[0]))
 	}
 	return gone, nil
 }

@@ -2,7 +2,6 @@ package actuator
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -22,8 +21,6 @@ const (
 	provisioning = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING
 	provisioned  = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED
 	deleting     = actuatorv1.InstanceState_INSTANCE_STATE_DELETING
-
-	spotLabel = "machine.openshift.io/interruptible-instance"
 )
 
 // status is the providerStatus, a released format. The first two fields are
@@ -37,11 +34,6 @@ type status struct {
 
 func statusOf(i *types.Instance) *status {
 	return &status{aws.ToString(i.InstanceId), stateOf(i), aws.ToString(i.ClientToken), aws.ToTime(i.LaunchTime)}
-}
-
-func (s *status) encode() []byte {
-	encoded, _ := json.Marshal(s) // Nothing in it can fail.
-	return encoded
 }
 
 func stateOf(i *types.Instance) types.InstanceStateName {
@@ -62,13 +54,13 @@ func terminating() *actuatorv1.Progress {
 }
 
 func (m *machine) absent() *actuatorv1.Instance {
-	return &actuatorv1.Instance{State: absent, Scope: m.cloud.Scope()}
+	return sdk.Absent(m.cloud.Scope())
 }
 
 func (m *machine) awaitingListing(launched *status) *actuatorv1.Instance {
 	return &actuatorv1.Instance{
 		State: provisioning, CloudState: string(launched.InstanceState), Progress: launching(), PollAfter: pollSoon(),
-		Owner: m.GetOwner(), ProviderStatus: launched.encode(), Scope: m.cloud.Scope(),
+		Owner: m.GetOwner(), ProviderStatus: sdk.JSON(launched), Scope: m.cloud.Scope(),
 	}
 }
 
@@ -97,13 +89,13 @@ func describe(s *cloud.Session, i *types.Instance) *actuatorv1.Instance {
 	}
 	in := &actuatorv1.Instance{
 		State: provisioned, CloudState: string(stateOf(i)), Owner: spec.TagsOf(i).Owner(), Scope: s.Scope(),
-		ProviderId: "aws:///" + zone + "/" + aws.ToString(i.InstanceId), ProviderStatus: statusOf(i).encode(), Addresses: addresses(i, nil),
+		ProviderId: "aws:///" + zone + "/" + aws.ToString(i.InstanceId), ProviderStatus: sdk.JSON(statusOf(i)), Addresses: addresses(i, nil),
 		Labels: map[string]string{
-			"machine.openshift.io/region": s.Region, "machine.openshift.io/zone": zone, "machine.openshift.io/instance-type": string(i.InstanceType),
+			sdk.RegionLabel: s.Region, sdk.ZoneLabel: zone, sdk.InstanceTypeLabel: string(i.InstanceType),
 		},
 	}
 	if i.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
-		in.Labels[spotLabel], in.NodeLabels = "", map[string]string{spotLabel: ""}
+		in.Labels[sdk.InterruptibleLabel], in.NodeLabels = "", map[string]string{sdk.InterruptibleLabel: ""}
 	}
 	switch stateOf(i) {
 	case types.InstanceStateNamePending:
@@ -121,9 +113,7 @@ func describe(s *cloud.Session, i *types.Instance) *actuatorv1.Instance {
 // addresses include the host's name in each of its VPC's domains, as a kubelet's certificate may.
 func addresses(i *types.Instance, domains []string) (list []*actuatorv1.Address) {
 	add := func(t actuatorv1.AddressType, address *string) {
-		if aws.ToString(address) != "" && !slices.ContainsFunc(list, func(a *actuatorv1.Address) bool { return a.GetType() == t && a.GetAddress() == *address }) {
-			list = append(list, &actuatorv1.Address{Type: t, Address: *address})
-		}
+		list = sdk.AddAddresses(list, t, aws.ToString(address))
 	}
 	// EC2 lists interfaces in any order, and each change of order is a write.
 	for _, nic := range slices.SortedStableFunc(slices.Values(i.NetworkInterfaces), func(a, b types.InstanceNetworkInterface) int { return deviceIndex(a) - deviceIndex(b) }) {

@@ -47,12 +47,11 @@ var providerID = regexp.MustCompile(`^aws://[^/]*/(?:([^/]*)/)?(i-[0-9a-f]+)$`)
 
 // open goes by the placement, else the provider ID, and only then the providerSpec.
 func (a *Actuator) open(ctx context.Context, wire *actuatorv1.Machine) (*machine, sdk.Error) {
-	m := &machine{Machine: wire}
-	if raw := m.GetPlacement(); raw != "" {
-		if json.Unmarshal([]byte(raw), &m.at) != nil || m.at.Version != placementVersion {
-			return nil, sdk.Transient("UnreadablePlacement", "the placement is damaged, or comes from a later release")
-		}
+	at, unreadable := sdk.DecodePlacement[placement](wire.GetPlacement(), placementVersion)
+	if unreadable != nil {
+		return nil, unreadable
 	}
+	m := &machine{Machine: wire, at: at}
 	m.id = m.at.Adopt
 	var zone string
 	if id := m.GetProviderId(); id != "" {

@@ -35,8 +35,7 @@ func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (str
 		}
 		next.Placed = time.Now().UTC().Truncate(time.Second)
 	}
-	encoded, _ := json.Marshal(next) // Nothing in it can fail.
-	return string(encoded), nil
+	return sdk.EncodePlacement(next), nil
 }
 
 func (m *machine) subnet(ctx context.Context, s *spec.Spec) (id, zone string, _ sdk.Error) {

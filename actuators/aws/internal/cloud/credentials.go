@@ -23,9 +23,7 @@ type login struct {
 }
 
 func readLogin(secret *actuatorv1.Credentials, tokenDir string) (login, sdk.Error) {
-	value := func(key string) string {
-		return strings.TrimSpace(strings.TrimPrefix(string(secret.GetData()[key]), "\ufeff"))
-	}
+	value := func(key string) string { return sdk.SecretValue(secret, key) }
 	l := login{keyID: value("aws_access_key_id"), secretKey: value("aws_secret_access_key"), sessionToken: value("aws_session_token")}
 	if ini := value("credentials"); ini != "" {
 		var err sdk.Error

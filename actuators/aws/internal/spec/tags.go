@@ -18,10 +18,7 @@ import (
 )
 
 const (
-	stampPrefix     = "millwright.dev/"
-	installationTag = stampPrefix + "installation"
-	namespaceTag    = stampPrefix + "namespace"
-	nameTag         = stampPrefix + "name"
+	stampPrefix = "millwright.dev/"
 	// UIDTag is the part of the stamp that finds a Machine's instance.
 	UIDTag = stampPrefix + "uid"
 
@@ -52,15 +49,12 @@ func (t Tags) List() (list []types.Tag) {
 
 // Stamp is the tags that name an owner.
 func Stamp(o *actuatorv1.Owner) Tags {
-	return Tags{installationTag: o.GetInstallation(), namespaceTag: o.GetNamespace(), nameTag: o.GetName(), UIDTag: o.GetUid()}
+	return sdk.NewStamp(o).Tags(stampPrefix)
 }
 
 // Owner reads the stamp. It is nil if there is none.
 func (t Tags) Owner() *actuatorv1.Owner {
-	if t[UIDTag] == "" {
-		return nil
-	}
-	return &actuatorv1.Owner{Installation: t[installationTag], Namespace: t[namespaceTag], Name: t[nameTag], Uid: t[UIDTag]}
+	return sdk.StampFromTags(stampPrefix, func(key string) string { return t[key] }).Owner()
 }
 
 // ClusterTag is the key that marks the resources of a Machine's cluster. It is empty if the Machine names none.

@@ -114,7 +114,7 @@ func unlessAbout(err sdk.Error, parts ...string) sdk.Error {
 	missing, _, _ := strings.Cut(strings.ToLower(err.Error()), "referenced by")
 	for _, part := range parts {
 		if part != "" && strings.Contains(missing, strings.ToLower(part)) {
-			return sdk.Transient(err.Reason(), "%v", err)
+			return sdk.NotFatal(err)
 		}
 	}
 	return err

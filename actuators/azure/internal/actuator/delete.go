@@ -19,7 +19,7 @@ import (
 func (a *Actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*actuatorv1.Instance, sdk.Error) {
 	m, err := a.open(req.GetMachine())
 	if err != nil && err.Code() == invalidConfig {
-		return &actuatorv1.Instance{State: absent}, nil // It names no place where anything could be.
+		return sdk.Absent(""), nil // It names no place where anything could be.
 	}
 	if err != nil {
 		return nil, err

@@ -3,12 +3,10 @@ package actuator
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/actuators/azure/internal/azure"
@@ -22,8 +20,6 @@ const (
 	provisioning = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONING
 	provisioned  = actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED
 	deleting     = actuatorv1.InstanceState_INSTANCE_STATE_DELETING
-
-	spotLabel = "machine.openshift.io/interruptible-instance"
 )
 
 var powers = map[string]actuatorv1.Power{
@@ -31,14 +27,11 @@ var powers = map[string]actuatorv1.Power{
 }
 
 func (m *machine) absent() *actuatorv1.Instance {
-	return &actuatorv1.Instance{State: absent, Scope: m.scope()}
+	return sdk.Absent(m.scope())
 }
 
 func (m *machine) working(state actuatorv1.InstanceState, stage, message string) *actuatorv1.Instance {
-	return &actuatorv1.Instance{
-		State: state, Scope: m.scope(), PollAfter: durationpb.New(m.pollInterval / 3),
-		Progress: &actuatorv1.Progress{Stage: stage, Message: message},
-	}
+	return sdk.Working(m.scope(), state, stage, message, m.pollInterval/3)
 }
 
 func (m *machine) state(vm *azure.VM) actuatorv1.InstanceState {
@@ -82,9 +75,9 @@ func (m *machine) describe(vm *azure.VM) *actuatorv1.Instance {
 	in.ProviderId = cmp.Or(m.request.GetProviderId(), site.ProviderID())
 	in.Owner, in.Power, in.CloudState, in.Labels = spec.Tags(vm.Tags).Owner(), powers[vm.Power()], cloudState(vm), labels(vm)
 	if priority := ptr.Deref(vm.Properties.Priority, ""); priority == "Spot" || priority == "Low" {
-		in.Labels[spotLabel], in.NodeLabels = "", map[string]string{spotLabel: ""}
+		in.Labels[sdk.InterruptibleLabel], in.NodeLabels = "", map[string]string{sdk.InterruptibleLabel: ""}
 	}
-	in.ProviderStatus, _ = json.Marshal(struct { // It holds only text.
+	in.ProviderStatus = sdk.JSON(struct {
 		ID    string                 `json:"vmId"`
 		State machinev1.AzureVMState `json:"vmState"`
 	}{strings.TrimPrefix(site.ProviderID(), "azure://"), machinev1.AzureVMState(in.GetCloudState())})
@@ -105,22 +98,20 @@ func cloudState(vm *azure.VM) string {
 
 func labels(vm *azure.VM) map[string]string {
 	labels := map[string]string{
-		"machine.openshift.io/region":        spec.Location(ptr.Deref(vm.Location, "")),
-		"machine.openshift.io/instance-type": string(ptr.Deref(vm.Properties.HardwareProfile.VMSize, "")),
+		sdk.RegionLabel:       spec.Location(ptr.Deref(vm.Location, "")),
+		sdk.InstanceTypeLabel: string(ptr.Deref(vm.Properties.HardwareProfile.VMSize, "")),
 	}
 	if len(vm.Zones) > 0 {
-		labels["machine.openshift.io/zone"] = ptr.Deref(vm.Zones[0], "")
+		labels[sdk.ZoneLabel] = ptr.Deref(vm.Zones[0], "")
 	} else if domain := vm.Properties.InstanceView.PlatformFaultDomain; domain != nil {
-		labels["machine.openshift.io/zone"] = fmt.Sprint(*domain)
+		labels[sdk.ZoneLabel] = fmt.Sprint(*domain)
 	}
 	return labels
 }
 
 func addresses(vm *azure.VM) (all []*actuatorv1.Address) {
 	add := func(kind actuatorv1.AddressType, address *string) {
-		if ptr.Deref(address, "") != "" {
-			all = append(all, &actuatorv1.Address{Type: kind, Address: *address})
-		}
+		all = sdk.AddAddresses(all, kind, ptr.Deref(address, ""))
 	}
 	host := ptr.Deref(cmp.Or(vm.Properties.OSProfile.ComputerName, vm.Name), "")
 	add(actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, &host)

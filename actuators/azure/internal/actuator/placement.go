@@ -33,16 +33,12 @@ type placement struct {
 
 // locate finds a Machine's place: by its placement, else its provider ID, else its providerSpec.
 func locate(m *actuatorv1.Machine, creds azure.Credentials) (placement, sdk.Error) {
-	var p placement
 	if stored := m.GetPlacement(); stored != "" {
-		if json.Unmarshal([]byte(stored), &p) != nil || p.Version != placementVersion {
-			return p, sdk.Transient("UnreadablePlacement", "the placement is damaged, or from a later release")
-		}
-		return p, nil
+		return sdk.DecodePlacement[placement](stored, placementVersion)
 	}
 	var where struct{ Location, ResourceGroup string }
 	_ = json.Unmarshal(m.GetProviderSpec(), &where) // A VM must be found even if its spec is invalid.
-	p = placement{Version: placementVersion, Site: spec.Site{
+	p := placement{Version: placementVersion, Site: spec.Site{
 		Subscription: creds.Subscription, Group: cmp.Or(where.ResourceGroup, creds.Group),
 		Location: spec.Location(cmp.Or(where.Location, creds.Location)),
 		Name:     m.GetOwner().GetName(), Cluster: m.GetLabels()[machinev1.MachineClusterIDLabel],
@@ -77,8 +73,7 @@ func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (str
 	if err != nil {
 		return "", err
 	}
-	encoded, _ := json.Marshal(m.placement) // It holds only text and a number.
-	return string(encoded), nil
+	return sdk.EncodePlacement(m.placement), nil
 }
 
 func (m *machine) adopt(vm *azure.VM) sdk.Error {

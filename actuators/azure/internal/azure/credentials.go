@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
@@ -34,9 +33,7 @@ type login struct {
 
 // ReadCredentials checks a Secret, and makes no call.
 func (c *Cloud) ReadCredentials(secret *actuatorv1.Credentials) (Credentials, sdk.Error) {
-	value := func(key string) string {
-		return strings.TrimSpace(strings.TrimPrefix(string(secret.GetData()[key]), "\ufeff"))
-	}
+	value := func(key string) string { return sdk.SecretValue(secret, key) }
 	for _, key := range []string{"azure_subscription_id", "azure_tenant_id", "azure_client_id"} {
 		if value(key) == "" {
 			return Credentials{}, sdk.Unauthorized("MissingCredentials", "Secret %q has no key %s", secret.GetSecretName(), key)

@@ -11,7 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
-	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
 // found turns the outcome of a read into a resource, or nil if ARM says that there is none.
@@ -21,11 +20,8 @@ func found[T any](resource *T, failure error) (*T, sdk.Error) {
 		return resource, nil
 	case err.Reason() == "ResourceNotFound" || err.Reason() == "NotFound" || err.Reason() == "ResourceGroupNotFound":
 		return nil, nil
-	case err.Code() == actuatorv1.ErrorCode_ERROR_CODE_INVALID_CONFIG:
-		// The thing may well exist, so this must not fail its Machine.
-		return nil, sdk.Transient(err.Reason(), "%v", err)
 	default:
-		return nil, err
+		return nil, sdk.NotFatal(err) // The thing may well exist, so this must not fail its Machine.
 	}
 }
 

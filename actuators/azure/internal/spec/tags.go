@@ -32,10 +32,11 @@ type Tags map[string]*string
 
 // Stamp returns the tags that name an owner.
 func Stamp(owner *actuatorv1.Owner) Tags {
-	return Tags{
-		stampPrefix + "installation": new(owner.GetInstallation()), stampPrefix + "namespace": new(owner.GetNamespace()),
-		stampPrefix + "name": new(owner.GetName()), stampPrefix + "uid": new(owner.GetUid()),
+	tags := Tags{}
+	for key, value := range sdk.NewStamp(owner).Tags(stampPrefix) {
+		tags[key] = &value
 	}
+	return tags
 }
 
 // ClusterTags returns the tag by which OpenShift knows a cluster's resources.
@@ -48,11 +49,7 @@ func (s Site) ClusterTags() Tags {
 
 // Owner reads the stamp. It is nil if there is none.
 func (t Tags) Owner() *actuatorv1.Owner {
-	field := func(name string) string { return ptr.Deref(t[t.spelling(stampPrefix+name)], "") }
-	if field("uid") == "" {
-		return nil
-	}
-	return &actuatorv1.Owner{Installation: field("installation"), Namespace: field("namespace"), Name: field("name"), Uid: field("uid")}
+	return sdk.StampFromTags(stampPrefix, func(key string) string { return ptr.Deref(t[t.spelling(key)], "") }).Owner()
 }
 
 // Clusters says whether the resource is tagged as owned by this cluster, and by any other.

@@ -3,7 +3,6 @@ package actuator
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/millwright-dev/millwright/actuators/baremetal/internal/host"
+	"github.com/millwright-dev/millwright/actuators/sdk"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -83,11 +83,7 @@ func remarks(h *metal3v1.BareMetalHost) (text string) {
 
 func addresses(h *metal3v1.BareMetalHost) (list []*actuatorv1.Address) {
 	hardware := cmp.Or(h.Status.HardwareDetails, &metal3v1.HardwareDetails{})
-	add := func(kind actuatorv1.AddressType, address string) {
-		if address != "" && !slices.ContainsFunc(list, func(a *actuatorv1.Address) bool { return a.GetType() == kind && a.GetAddress() == address }) {
-			list = append(list, &actuatorv1.Address{Type: kind, Address: address})
-		}
-	}
+	add := func(kind actuatorv1.AddressType, address string) { list = sdk.AddAddresses(list, kind, address) }
 	for _, nic := range hardware.NIC {
 		add(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, nic.IP)
 	}

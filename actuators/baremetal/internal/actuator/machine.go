@@ -2,7 +2,6 @@ package actuator
 
 import (
 	"cmp"
-	"encoding/json"
 
 	metal3v1 "github.com/metal3-io/baremetal-operator/apis/metal3.io/v1alpha1"
 
@@ -23,10 +22,7 @@ type placement struct {
 	host.Ref
 }
 
-func placeAt(ref host.Ref) string {
-	text, _ := json.Marshal(placement{placementVersion, ref}) // Strings and numbers cannot fail.
-	return string(text)
-}
+func placeAt(ref host.Ref) string { return sdk.EncodePlacement(placement{placementVersion, ref}) }
 
 // machine is a call's Machine, and the host that it is placed on.
 type machine struct {
@@ -36,11 +32,9 @@ type machine struct {
 }
 
 func readMachine(m *actuatorv1.Machine) (machine, sdk.Error) {
-	var p placement
-	if text := m.GetPlacement(); text != "" {
-		if err := json.Unmarshal([]byte(text), &p); err != nil || p.Version != placementVersion {
-			return machine{}, sdk.Transient("BadPlacement", "this release cannot read the placement %.200q", text)
-		}
+	p, err := sdk.DecodePlacement[placement](m.GetPlacement(), placementVersion)
+	if err != nil {
+		return machine{}, err
 	}
 	// The provider ID decides, but the placement adds the UID that its older form lacks.
 	if id := host.ParseProviderID(m.GetProviderId()); m.GetProviderId() != "" && (id.UID != "" || id.Key() != p.Key()) {
@@ -75,10 +69,7 @@ func (m machine) stamped(h *metal3v1.BareMetalHost) bool {
 func (m machine) annotated() host.Ref { return host.ParseKey(m.GetAnnotations()[hostAnnotation]) }
 
 func (m machine) absent() *actuatorv1.Instance {
-	return &actuatorv1.Instance{
-		State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT,
-		Scope: cmp.Or(m.host.Namespace, m.GetOwner().GetNamespace()),
-	}
+	return sdk.Absent(cmp.Or(m.host.Namespace, m.GetOwner().GetNamespace()))
 }
 
 func (m machine) instance(h *metal3v1.BareMetalHost) *actuatorv1.Instance {

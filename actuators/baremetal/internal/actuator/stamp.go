@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/millwright-dev/millwright/actuators/sdk"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -16,15 +17,6 @@ const (
 	machineKind       = "Machine"
 )
 
-// stamp says what OpenShift's consumerRef does not: which Machine of that name,
-// in which cluster. Every later release must read it.
-type stamp struct {
-	Installation string `json:"installation"`
-	Namespace    string `json:"namespace"`
-	Name         string `json:"name"`
-	UID          string `json:"uid"`
-}
-
 // consumerOf returns nil unless a host's consumer is a Machine.
 func consumerOf(h *metal3v1.BareMetalHost) *corev1.ObjectReference {
 	if ref := h.Spec.ConsumerRef; ref != nil && ref.APIVersion == machineAPIVersion && ref.Kind == machineKind {
@@ -33,16 +25,17 @@ func consumerOf(h *metal3v1.BareMetalHost) *corev1.ObjectReference {
 	return nil
 }
 
-// stampOf ignores a stamp that was left behind when a person changed the consumerRef.
-func stampOf(h *metal3v1.BareMetalHost) *stamp {
+// stampOf says what OpenShift's consumerRef does not: which Machine of that name, in
+// which cluster. It ignores a stamp that was left behind when a person changed the consumerRef.
+func stampOf(h *metal3v1.BareMetalHost) *sdk.Stamp {
 	text, stamped := h.Annotations[stampAnnotation]
 	consumer := consumerOf(h)
 	if !stamped || consumer == nil {
 		return nil
 	}
-	s := &stamp{}
+	s := &sdk.Stamp{}
 	if json.Unmarshal([]byte(text), s) != nil {
-		return &stamp{Namespace: consumer.Namespace, Name: consumer.Name} // Someone's, but there is no telling whose.
+		return &sdk.Stamp{Namespace: consumer.Namespace, Name: consumer.Name} // Someone's, but there is no telling whose.
 	}
 	if s.Namespace != consumer.Namespace || s.Name != consumer.Name {
 		return nil
@@ -52,7 +45,6 @@ func stampOf(h *metal3v1.BareMetalHost) *stamp {
 
 // own makes a host a Machine's.
 func own(h *metal3v1.BareMetalHost, o *actuatorv1.Owner) {
-	text, _ := json.Marshal(stamp{o.GetInstallation(), o.GetNamespace(), o.GetName(), o.GetUid()}) // Strings cannot fail.
-	metav1.SetMetaDataAnnotation(&h.ObjectMeta, stampAnnotation, string(text))
+	metav1.SetMetaDataAnnotation(&h.ObjectMeta, stampAnnotation, string(sdk.JSON(sdk.NewStamp(o))))
 	h.Spec.ConsumerRef = &corev1.ObjectReference{APIVersion: machineAPIVersion, Kind: machineKind, Namespace: o.GetNamespace(), Name: o.GetName()}
 }

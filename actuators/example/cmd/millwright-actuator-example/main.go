@@ -147,7 +147,7 @@ func (f *folder) write(r record) error {
 }
 
 func (f *folder) read(id string) (*actuatorv1.Instance, sdk.Error) {
-	in := &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT, Scope: f.root.Name()}
+	in := sdk.Absent(f.root.Name())
 	sdk.CountCloudCall("Read")
 	text, err := f.root.ReadFile(id + ".instance")
 	if errors.Is(err, fs.ErrNotExist) {

@@ -97,12 +97,12 @@ func (h host) describe(d *domain) (*actuatorv1.Instance, error) {
 			ips = append(ips, address.Addr)
 		}
 	}
-	slices.Sort(ips)
+	addresses := sdk.AddAddresses(nil, actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, slices.Sorted(slices.Values(ips))[:min(len(ips), 254)]...)
+	addresses = sdk.AddAddresses(addresses, actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, d.Name)
 	return &actuatorv1.Instance{
 		State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED, Power: power, CloudState: stateNames[state],
 		Owner: deref(d.stamp).Owner(), ProviderId: "libvirt:///" + d.config.UUID, Scope: h.uri,
 		ProviderStatus: sdk.JSON(map[string]string{"instanceID": d.config.UUID, "instanceState": stateNames[state]}),
-		Addresses: slices.Concat(sdk.Addresses(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, ips[:min(len(ips), 254)]...),
-			sdk.Addresses(actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, d.Name), sdk.Addresses(actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, d.Name)),
+		Addresses:      sdk.AddAddresses(addresses, actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, d.Name),
 	}, ignore(err, libvirt.ErrOperationInvalid, libvirt.ErrNoNetwork) // It has just stopped, or its network has gone.
 }

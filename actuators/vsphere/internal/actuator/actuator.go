@@ -59,7 +59,7 @@ func New(o Options) (*Actuator, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--vcenter-ca-file: %w", err)
 		}
-		if !roots.AppendCertsFromPEM(withoutBOM(pem)) {
+		if !roots.AppendCertsFromPEM(sdk.WithoutBOM(pem)) {
 			return nil, fmt.Errorf("--vcenter-ca-file: %s holds no PEM certificate", o.CAFile)
 		}
 	}

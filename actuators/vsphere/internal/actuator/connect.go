@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/millwright-dev/millwright/actuators/sdk"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/vim"
@@ -49,7 +46,7 @@ func secretValue(credentials *actuatorv1.Credentials, server, host, field string
 	data := credentials.GetData()
 	for _, key := range []string{server + "." + field, host + "." + field} {
 		// Spaces may be part of a password. A final line break comes from echo or an editor.
-		if value := strings.TrimRight(string(withoutBOM(data[key])), "\r\n"); value != "" {
+		if value := strings.TrimRight(string(sdk.WithoutBOM(data[key])), "\r\n"); value != "" {
 			return value, nil
 		}
 	}
@@ -59,9 +56,4 @@ func secretValue(credentials *actuatorv1.Credentials, server, host, field string
 	keys := slices.Sorted(maps.Keys(data))
 	return "", sdk.Unauthorized("MissingCredentials", "Secret %q has no value for the key %q; its keys are %q",
 		credentials.GetSecretName(), host+"."+field, keys[:min(len(keys), 10)]).WithField("credentialsSecret")
-}
-
-func withoutBOM(text []byte) []byte {
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // It replaces bad input, and never fails.
-	return text
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
@@ -24,10 +23,8 @@ func describe(vm *vim.VM) *actuatorv1.Instance {
 		State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED, Power: power(vm), CloudState: string(vm.Power),
 		Owner: vm.Stamp.Owner(), ProviderId: providerIDPrefix + vm.BIOSUUID,
 	}
-	for _, ip := range vm.IPs[:min(len(vm.IPs), maxIPs)] {
-		instance.Addresses = append(instance.Addresses, &actuatorv1.Address{Type: actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, Address: ip})
-	}
-	instance.Addresses = append(instance.Addresses, &actuatorv1.Address{Type: actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, Address: vm.Name})
+	instance.Addresses = sdk.AddAddresses(nil, actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_IP, vm.IPs[:min(len(vm.IPs), maxIPs)]...)
+	instance.Addresses = sdk.AddAddresses(instance.Addresses, actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, vm.Name)
 	return instance
 }
 
@@ -53,8 +50,8 @@ func (m *machine) provisioned(ctx context.Context, vm *vim.VM) *actuatorv1.Insta
 func (m *machine) topology(ctx context.Context, vm *vim.VM) map[string]string {
 	labels := map[string]string{}
 	for label, category := range map[string]string{
-		"machine.openshift.io/region": m.actuator.options.RegionCategory,
-		"machine.openshift.io/zone":   m.actuator.options.ZoneCategory,
+		sdk.RegionLabel: m.actuator.options.RegionCategory,
+		sdk.ZoneLabel:   m.actuator.options.ZoneCategory,
 	} {
 		if category == "" {
 			continue
@@ -69,12 +66,11 @@ func (m *machine) topology(ctx context.Context, vm *vim.VM) map[string]string {
 }
 
 func providerStatus(id *string, state string) []byte {
-	text, _ := json.Marshal(machinev1.VSphereMachineProviderStatus{InstanceID: id, InstanceState: &state}) // Strings always encode.
-	return text
+	return sdk.JSON(machinev1.VSphereMachineProviderStatus{InstanceID: id, InstanceState: &state})
 }
 
 func absent(m *actuatorv1.Machine) *actuatorv1.Instance {
-	instance := &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT}
+	instance := sdk.Absent("")
 	var stored machinev1.VSphereMachineProviderStatus
 	_ = json.Unmarshal(m.GetProviderStatus(), &stored) // It may be missing, or anything.
 	if stored.InstanceID != nil || stored.InstanceState != nil || m.GetProviderId() != "" {
@@ -88,11 +84,7 @@ func absent(m *actuatorv1.Machine) *actuatorv1.Instance {
 // they carry nothing else that changes.
 
 func queued(askAgain time.Duration) *actuatorv1.Instance {
-	return &actuatorv1.Instance{
-		State:     actuatorv1.InstanceState_INSTANCE_STATE_ABSENT,
-		Progress:  &actuatorv1.Progress{Stage: "Queued", Message: "waiting for other clones to finish"},
-		PollAfter: durationpb.New(askAgain),
-	}
+	return sdk.Working("", actuatorv1.InstanceState_INSTANCE_STATE_ABSENT, "Queued", "waiting for other clones to finish", askAgain)
 }
 
 func cloning(owner *actuatorv1.Owner, percent int32) *actuatorv1.Instance {
@@ -118,10 +110,7 @@ func provisioning(owner *actuatorv1.Owner, task vim.Task) *actuatorv1.Instance {
 }
 
 func deleting(stage, message string) *actuatorv1.Instance {
-	return &actuatorv1.Instance{
-		State:    actuatorv1.InstanceState_INSTANCE_STATE_DELETING,
-		Progress: &actuatorv1.Progress{Stage: stage, Message: message}, PollAfter: durationpb.New(time.Second),
-	}
+	return sdk.Working("", actuatorv1.InstanceState_INSTANCE_STATE_DELETING, stage, message, time.Second)
 }
 
 func destroying() *actuatorv1.Instance { return deleting("Destroying", string(vim.Destroy)) }

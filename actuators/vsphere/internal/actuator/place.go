@@ -29,7 +29,7 @@ func (a *Actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (str
 	if at.Site = site; vm != nil {
 		at.Adopt, at.Folder = vm.InstanceUUID, vm.Folder.Value
 	}
-	return at.String(), nil
+	return sdk.EncodePlacement(at), nil
 }
 
 // place looks first and validates second: a VM is adopted even if its template has gone.

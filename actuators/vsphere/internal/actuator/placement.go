@@ -2,7 +2,6 @@ package actuator
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
 	"github.com/millwright-dev/millwright/actuators/vsphere/internal/spec"
@@ -26,11 +25,6 @@ type placement struct {
 	Site vim.Site `json:"site,omitzero"`
 }
 
-func (p placement) String() string {
-	text, _ := json.Marshal(p) // Strings and numbers always encode.
-	return string(text)
-}
-
 // locate reads the stored placement. Lacking one, it names the providerSpec's server.
 func locate(ctx context.Context, stored string, providerSpec []byte) (placement, error) {
 	if stored == "" {
@@ -41,9 +35,9 @@ func locate(ctx context.Context, stored string, providerSpec []byte) (placement,
 		_, err := spec.Decode(ctx, providerSpec)
 		return p, err
 	}
-	var p placement
-	if json.Unmarshal([]byte(stored), &p) != nil || p.Version != placementVersion || p.Server == "" || p.VCenter == "" {
-		return p, sdk.Transient("UnreadablePlacement", "the Machine's placement is damaged, or was written by a newer actuator")
+	p, err := sdk.DecodePlacement[placement](stored, placementVersion)
+	if err != nil || p.Server == "" || p.VCenter == "" {
+		return p, sdk.UnreadablePlacement()
 	}
 	return p, nil
 }

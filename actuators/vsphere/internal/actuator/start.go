@@ -21,10 +21,7 @@ func (c creation) start(ctx context.Context, vm *vim.VM) (*actuatorv1.Instance, 
 		sdk.Warn(ctx, "the VM exists, and is started without its providerSpec: %v", c.specErr)
 	}
 	instance, err := c.finish(ctx, vm)
-	if vim.IsInvalid(err) {
-		return nil, sdk.Transient(vim.Classify(err).Reason(), "%v", err)
-	}
-	return instance, err
+	return instance, sdk.NotFatal(vim.Classify(err))
 }
 
 // finish powers the VM on last, so that a VM that is on has all the rest.

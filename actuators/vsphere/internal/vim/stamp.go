@@ -3,6 +3,7 @@ package vim
 import (
 	"encoding/json"
 
+	"github.com/millwright-dev/millwright/actuators/sdk"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -12,17 +13,14 @@ const StampKey = "millwright.owner"
 
 // Stamp says whose a VM is. Later releases must still read this format.
 type Stamp struct {
-	Installation string `json:"installation"`
-	Namespace    string `json:"namespace"`
-	Name         string `json:"name"`
-	UID          string `json:"uid"`
+	sdk.Stamp
 	// Disks are the slots of the disks that were made with the VM. An adopted VM has none.
 	Disks []string `json:"disks,omitempty"`
 }
 
 // NewStamp returns the stamp of a Machine.
 func NewStamp(owner *actuatorv1.Owner, disks []string) Stamp {
-	return Stamp{owner.GetInstallation(), owner.GetNamespace(), owner.GetName(), owner.GetUid(), disks}
+	return Stamp{sdk.NewStamp(owner), disks}
 }
 
 // parseStamp gives a stamp that cannot be read no owner. It still bars adoption.
@@ -38,15 +36,12 @@ func parseStamp(text string) *Stamp {
 }
 
 // String is the value for extraConfig.
-func (s Stamp) String() string {
-	text, _ := json.Marshal(s) // Strings always encode.
-	return string(text)
-}
+func (s Stamp) String() string { return string(sdk.JSON(s)) }
 
 // Owner is nil if there is no stamp, or none that can be read.
 func (s *Stamp) Owner() *actuatorv1.Owner {
-	if s == nil || s.UID == "" {
+	if s == nil {
 		return nil
 	}
-	return &actuatorv1.Owner{Installation: s.Installation, Namespace: s.Namespace, Name: s.Name, Uid: s.UID}
+	return s.Stamp.Owner()
 }
