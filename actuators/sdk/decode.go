@@ -25,8 +25,9 @@ func DecodeSpec[Spec any](ctx context.Context, raw []byte) (*Spec, Error) {
 	spec := new(Spec)
 	err := json.Unmarshal(raw, spec)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		path := asWritten(raw, mismatch.Field)
 		return nil, InvalidConfig("InvalidProviderSpec", "%s must be %s, not %s",
-			cmp.Or(mismatch.Field, "providerSpec.value"), jsonKind(mismatch.Type), mismatch.Value).WithField(mismatch.Field)
+			cmp.Or(path, "providerSpec.value"), jsonKind(mismatch.Type), mismatch.Value).WithField(path)
 	}
 	if err != nil {
 		return nil, InvalidConfig("InvalidProviderSpec", "providerSpec.value cannot be read: %v", err)
@@ -38,6 +39,22 @@ func DecodeSpec[Spec any](ctx context.Context, raw []byte) (*Spec, Error) {
 		}
 	}
 	return spec, nil
+}
+
+// asWritten spells a path as the providerSpec does. The decoder gives Go's name of a field that has no tag.
+func asWritten(raw json.RawMessage, path string) string {
+	names := strings.Split(path, ".")
+	for i, name := range names {
+		var members map[string]json.RawMessage
+		_ = json.Unmarshal(raw, &members) // Within a list, the decoder's spelling stays.
+		for _, key := range slices.Sorted(maps.Keys(members)) {
+			if strings.EqualFold(key, name) {
+				names[i] = key
+			}
+		}
+		raw = members[names[i]]
+	}
+	return strings.Join(names, ".")
 }
 
 func jsonKind(t reflect.Type) string {
