@@ -113,7 +113,7 @@ func TestAnothersVolumeIsNeitherRemovedNorRead(t *testing.T) {
 func TestDeleteLeavesWhatWasAttachedSharedOrBuiltOn(t *testing.T) {
 	w := newWorld(t)
 	m := w.running("a")
-	data := w.addVolume("data", "raw", mib, "")
+	data := w.addVolume(w.name("a"), "raw", mib, "") // It has the name that OpenShift would give the disk.
 	def := w.definition(w.domain(w.name("a")), libvirt.DomainXMLInactive)
 	def.Devices.Disks = append(def.Devices.Disks, libvirtxml.DomainDisk{
 		Source: &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: data.Key}}, Target: &libvirtxml.DomainDiskTarget{Dev: "vdz", Bus: "virtio"},
@@ -121,7 +121,7 @@ func TestDeleteLeavesWhatWasAttachedSharedOrBuiltOn(t *testing.T) {
 	d := must(w.l.DomainDefineXML(must(def.Marshal())))
 	w.check(errors.Join(w.l.DomainDestroy(d), w.l.DomainCreate(d)))
 	w.remove(m)
-	w.equal("after an attached volume", w.contents(), []string{baseVolume, "data"})
+	w.equal("after an attached volume", w.contents(), []string{baseVolume, w.name("a")})
 
 	// Each of these disks has the name that OpenShift would give it.
 	w.addRunningDomain("golden")
@@ -130,7 +130,7 @@ func TestDeleteLeavesWhatWasAttachedSharedOrBuiltOn(t *testing.T) {
 	w.addDomain("user", func(d *libvirtxml.Domain) { d.Devices.Disks[0].Source.File.File = w.path(w.name("shared")) })
 	w.remove(w.running("golden"))
 	w.remove(w.running("shared"))
-	w.equal("after adopted domains", w.contents(), []string{w.name("user"), baseVolume, "clone", "data", w.name("golden"), w.name("shared"), w.name("user")})
+	w.equal("after adopted domains", w.contents(), []string{w.name("user"), baseVolume, "clone", w.name("a"), w.name("golden"), w.name("shared"), w.name("user")})
 }
 
 func TestDeleteCopesWithWhatWasDoneByHand(t *testing.T) {

@@ -45,7 +45,7 @@ func (a *Actuator) Get(ctx context.Context, req *actuatorv1.GetRequest) (*actuat
 // Delete implements [sdk.Actuator].
 func (a *Actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*actuatorv1.Instance, sdk.Error) {
 	wire := req.GetMachine()
-	if _, invalid := parseURI(locate(wire.GetProviderSpec()).URI); invalid != nil && wire.GetPlacement()+wire.GetProviderId() == "" {
+	if _, invalid := parseURI(salvage(wire.GetProviderSpec()).URI); invalid != nil && wire.GetPlacement()+wire.GetProviderId() == "" {
 		return sdk.Absent(""), nil
 	}
 	return serve(ctx, a, wire, (*machine).remove)

@@ -75,8 +75,8 @@ func uses(config libvirtxml.Domain, vol libvirt.StorageVol) bool {
 
 func deref[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
-// when gives a flag, or zero.
-func when[Flag any](set bool, flag Flag) Flag { return map[bool]Flag{true: flag}[set] }
+// when gives a value, or zero.
+func when[T any](set bool, value T) T { return map[bool]T{true: value}[set] }
 
 var stateNames = map[int32]string{1: "Running", 2: "Blocked", 3: "Paused", 4: "Shutdown", 5: "Shutoff", 6: "Crashed", 7: "Suspended"}
 

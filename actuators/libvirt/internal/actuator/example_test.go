@@ -24,7 +24,7 @@ func TestExampleIsValid(t *testing.T) {
 		CredentialsSecret struct{ Name string }
 	}
 	_, invalid := decodeSpec(t.Context(), raw)
-	_, badURI := parseURI(locate(raw).URI)
+	_, badURI := parseURI(salvage(raw).URI)
 	if unknown := yaml.UnmarshalStrict(raw, &known); invalid != nil || badURI != nil || unknown != nil {
 		t.Error(invalid, badURI, unknown)
 	}

@@ -35,8 +35,7 @@ func onHost[T any](ctx context.Context, a *Actuator, uri string, secret *actuato
 	if err != nil {
 		return none, err
 	}
-	open := func(ctx context.Context) (host, sdk.Error) { return a.open(ctx, u, secret) }
-	result, failure := scope.Do(ctx, &a.logins, u.String(), secret, open, work)
+	result, failure := scope.Do(ctx, &a.logins, u.String(), secret, func(ctx context.Context) (host, sdk.Error) { return a.open(ctx, u, secret) }, work)
 	return result, classify(failure)
 }
 
@@ -105,10 +104,7 @@ func is(err error, codes ...libvirt.ErrorNumber) bool {
 }
 
 func ignore(err error, codes ...libvirt.ErrorNumber) error {
-	if is(err, codes...) {
-		return nil
-	}
-	return err
+	return when(!is(err, codes...), err)
 }
 
 // classify gives an error its code. libvirt has none for a full host, only the system's words.

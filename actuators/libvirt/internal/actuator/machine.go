@@ -43,7 +43,8 @@ func serve[T any](ctx context.Context, a *Actuator, wire *actuatorv1.Machine, ca
 	if err != nil {
 		return none, err
 	}
-	at = cmp.Or(at, locate(wire.GetProviderSpec()))
+	s := salvage(wire.GetProviderSpec())
+	at = cmp.Or(at, placement{URI: s.URI, Pool: cmp.Or(s.Volume.PoolName, "default"), Network: cmp.Or(s.NetworkInterfaceName, "default")})
 	id, invalid := uuid.Parse(cmp.Or(strings.TrimPrefix(wire.GetProviderId(), "libvirt:///"), at.Adopt, wire.GetOwner().GetUid()))
 	if invalid != nil && wire.GetOwner().GetUid() != "" { // Validate has no UID.
 		return none, sdk.Transient("InvalidProviderID", "%q is not libvirt:///<UUID>", cmp.Or(wire.GetProviderId(), wire.GetOwner().GetUid()))
@@ -90,7 +91,7 @@ func (m *machine) place() (string, error) {
 		return sdk.EncodePlacement(at), cmp.Or(err, invalid)
 	}
 	disk, err := m.volume(m.name)
-	if at.Adopt = namesake.config.UUID; deref(namesake.stamp).Names(m.wire) || namesake.stamp == nil && err == nil && uses(namesake.config, disk) {
+	if at.Adopt = namesake.config.UUID; deref(namesake.stamp).Names(m.wire) || namesake.stamp == nil && err == nil && m.inherits(namesake.config, disk) {
 		return sdk.EncodePlacement(at), nil
 	}
 	return "", cmp.Or(ignore(err, libvirt.ErrNoStorageVol, libvirt.ErrNoStoragePool), m.nameTaken())

@@ -55,10 +55,8 @@ func (m *machine) reserve(p *plan) error {
 		return cmp.Or[error](err, sdk.InsufficientCapacity("NoFreeAddress", "network %q has no free address in %s", p.Network.Name, p.reserveIn))
 	}
 	// Machines that are made at once seldom choose the same address. A stale entry keeps its name.
-	entry := libvirtxml.NetworkDHCPHost{MAC: p.MAC, IP: free[m.id.ID()%uint32(len(free))]}
-	if !slices.ContainsFunc(reserved, func(h libvirtxml.NetworkDHCPHost) bool { return h.Name == m.name }) {
-		entry.Name = m.name
-	}
+	nameTaken := slices.ContainsFunc(reserved, func(h libvirtxml.NetworkDHCPHost) bool { return h.Name == m.name })
+	entry := libvirtxml.NetworkDHCPHost{MAC: p.MAC, Name: when(!nameTaken, m.name), IP: free[m.id.ID()%uint32(len(free))]}
 	flags := libvirt.NetworkUpdateAffectLive | when(persistent == 1, libvirt.NetworkUpdateAffectConfig)
 	return m.updateHosts(p.Network.Name, libvirt.NetworkUpdateCommandAddLast, entry, flags)
 }

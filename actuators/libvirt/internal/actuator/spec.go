@@ -32,9 +32,8 @@ type spec struct {
 	}
 	NetworkInterfaceName, NetworkInterfaceAddress string
 	NetworkInterfaceHostname, NetworkUUID         string // OpenShift reads neither these nor VolumeName.
-
-	diskSize  uint64
-	reserveIn netip.Prefix
+	diskSize                                      uint64
+	reserveIn                                     netip.Prefix
 }
 
 // A long exponent would keep the quantity parser busy for hours.
@@ -66,11 +65,10 @@ func decodeSpec(ctx context.Context, raw []byte) (*spec, sdk.Error) {
 	return s, nil
 }
 
-// locate reads only where a providerSpec points, as a domain must be found even if the rest is invalid.
-func locate(raw []byte) placement {
-	var s spec
+// salvage reads what it can, as a domain must be found even if its providerSpec is invalid.
+func salvage(raw []byte) (s spec) {
 	_ = json.Unmarshal(raw, &s)
-	return placement{Version: 1, URI: s.URI, Pool: cmp.Or(s.Volume.PoolName, "default"), Network: cmp.Or(s.NetworkInterfaceName, "default")}
+	return s
 }
 
 var transports = map[string]string{"qemu": "tls", "qemu+tls": "tls", "qemu+tcp": "tcp", "qemu+ssh": "ssh", "qemu+libssh": "ssh", "qemu+libssh2": "ssh"}

@@ -71,7 +71,7 @@ func FuzzSpec(f *testing.F) {
 			t.Errorf("got %+v, %v", s, err)
 		}
 		// The placement stores this spelling, and every later call parses it again.
-		if u, err := parseURI(locate(raw).URI); err == nil {
+		if u, err := parseURI(salvage(raw).URI); err == nil {
 			if again, err := parseURI(u.String()); err != nil || again.String() != u.String() || u.RawQuery != "" {
 				t.Errorf("%s reads as %v, %v", u, again, err)
 			}

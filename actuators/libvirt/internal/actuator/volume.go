@@ -116,6 +116,13 @@ func (m *machine) makeVolume(p *plan, suffix, format string, size uint64, base *
 	return m.StorageVolUpload(vol, bytes.NewReader(content), 0, uint64(len(content)), 0)
 }
 
+// inherits reports whether OpenShift made a volume for a domain. One that we made has none, and a base is nobody's.
+func (m *machine) inherits(config libvirtxml.Domain, vol libvirt.StorageVol) bool {
+	base := salvage(m.wire.GetProviderSpec()).Volume.BaseVolumeID
+	ownDisk := libvirt.StorageVol{Pool: vol.Pool, Key: strings.TrimSuffix(vol.Key, vol.Name) + "millwright-" + config.UUID + ".qcow2"}
+	return uses(config, vol) && !uses(config, ownDisk) && base != vol.Name && base != vol.Key
+}
+
 // removeVolumes removes those that we made, and those that OpenShift made for an adopted domain.
 func (m *machine) removeVolumes() (found bool, _ error) {
 	own := []string{"millwright-" + m.id.String() + ".qcow2", "millwright-" + m.id.String() + ".userdata"}
@@ -125,7 +132,7 @@ func (m *machine) removeVolumes() (found bool, _ error) {
 			continue
 		} else if err != nil {
 			return found, err
-		} else if !slices.Contains(own, name) && !uses(deref(m.domain).config, vol) {
+		} else if !slices.Contains(own, name) && !m.inherits(deref(m.domain).config, vol) {
 			continue
 		}
 		user, err := m.otherUser(vol)
