@@ -87,6 +87,19 @@ func TestAnothersDomainIsNeverChanged(t *testing.T) {
 	w.equal("the host", snapshot(), before)
 }
 
+// Booting it would write to the base, and deleting it would remove that.
+func TestDomainInWhichTheBaseWasPreparedIsNotAdopted(t *testing.T) {
+	w := newWorld(t)
+	template := w.addDomain("debian")
+	before := w.contents()
+	for _, base := range []string{template.Name, w.path(template.Name)} {
+		m := w.machine("debian", func(s *spec) { s.Volume.BaseVolumeID = base })
+		w.fails("a Machine of its name", w.launch(m), invalidConfig, "NameTaken")
+		w.remove(m)
+		w.equal("what the host holds", w.contents(), before)
+	}
+}
+
 func TestAnothersVolumeIsNeitherRemovedNorRead(t *testing.T) {
 	w := newWorld(t)
 	theirs := w.running("theirs")
