@@ -6,6 +6,7 @@ import (
 	"github.com/millwright-dev/millwright/e2e/internal/armsim"
 	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
+	"github.com/millwright-dev/millwright/e2e/internal/libvirtsim"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
 
@@ -23,26 +24,43 @@ func (w *world) azure() *armsim.Account {
 	return account
 }
 
+// libvirt does the same with a host.
+func (w *world) libvirt() *libvirtsim.Host {
+	w.Helper()
+	host, err := w.NewLibvirtHost()
+	w.must(err)
+	w.use(host)
+	return host
+}
+
 func (w *world) use(account cloudsim.Account) {
 	w.Helper()
 	w.must(w.UseAccount(w.Context(), w.ns, account))
 }
 
-// publicCloud is AWS or Azure.
-type publicCloud struct {
+// accountCloud is a provider whose simulator has accounts.
+type accountCloud struct {
 	name       string
 	newAccount func(*world) cloudsim.Account
 	process    func(*world) *sandbox.Process
 }
 
-var publicClouds = []publicCloud{
+var publicClouds = []accountCloud{
 	{"aws", func(w *world) cloudsim.Account { return w.aws() }, func(w *world) *sandbox.Process { return w.AWS }},
 	{"azure", func(w *world) cloudsim.Account { return w.azure() }, func(w *world) *sandbox.Process { return w.Azure }},
 }
 
-func onBothClouds(t *testing.T, test func(*world, publicCloud, cloudsim.Account)) {
+var accountClouds = append([]accountCloud{
+	{"libvirt", func(w *world) cloudsim.Account { return w.libvirt() }, func(w *world) *sandbox.Process { return w.Libvirt }},
+}, publicClouds...)
+
+func onEachCloud(t *testing.T, test func(*world, accountCloud, cloudsim.Account)) {
+	onClouds(t, accountClouds, test)
+}
+
+func onClouds(t *testing.T, clouds []accountCloud, test func(*world, accountCloud, cloudsim.Account)) {
 	t.Parallel()
-	for _, c := range publicClouds {
+	for _, c := range clouds {
 		t.Run(c.name, func(t *testing.T) {
 			w := shared(t)
 			test(w, c, c.newAccount(w))

@@ -34,7 +34,7 @@ func TestCloudFaultsShowAndHeal(t *testing.T) {
 		cloudsim.OverQuota:          v1alpha1.ReasonInsufficientCapacity, cloudsim.NoCapacity: v1alpha1.ReasonInsufficientCapacity,
 	} {
 		t.Run(string(fault), func(t *testing.T) {
-			onBothClouds(t, func(w *world, _ publicCloud, account cloudsim.Account) {
+			onEachCloud(t, func(w *world, c accountCloud, account cloudsim.Account) {
 				old := w.machine("old", account.Spec())
 				await(w, old, inPhase(running))
 				account.SetFault(fault)
@@ -44,6 +44,10 @@ func TestCloudFaultsShowAndHeal(t *testing.T) {
 					await(w, old, inPhase(running), blockedBy(reason, ""))
 				}
 				account.SetFault(cloudsim.None)
+				if c.name == "libvirt" && fault == cloudsim.ExpiredCredentials { // A certificate is not valid again, but replaced.
+					account.RotateCredentials()
+					w.use(account)
+				}
 				w.all(2, inPhase(running), unblocked)
 				w.must(equal("instances", len(account.Instances()), 2))
 				w.remove(old)
@@ -55,7 +59,7 @@ func TestCloudFaultsShowAndHeal(t *testing.T) {
 }
 
 func TestCloudRepliesLostTimeAfterTimeMakeOneInstance(t *testing.T) {
-	onBothClouds(t, func(w *world, _ publicCloud, account cloudsim.Account) {
+	onEachCloud(t, func(w *world, _ accountCloud, account cloudsim.Account) {
 		account.LoseCreateReplies(5)
 		m := w.machine("a", account.Spec())
 		await(w, m, inPhase(running))
@@ -67,7 +71,7 @@ func TestCloudRepliesLostTimeAfterTimeMakeOneInstance(t *testing.T) {
 }
 
 func TestCloudInstanceDestroyedByHand(t *testing.T) {
-	onBothClouds(t, func(w *world, _ publicCloud, account cloudsim.Account) {
+	onEachCloud(t, func(w *world, _ accountCloud, account cloudsim.Account) {
 		m := w.machine("a", account.Spec())
 		await(w, m, inPhase(running))
 		w.must(account.Destroy(m.Name))
@@ -78,7 +82,7 @@ func TestCloudInstanceDestroyedByHand(t *testing.T) {
 }
 
 func TestCloudSecretMissingThenRotated(t *testing.T) {
-	onBothClouds(t, func(w *world, _ publicCloud, account cloudsim.Account) {
+	onEachCloud(t, func(w *world, _ accountCloud, account cloudsim.Account) {
 		w.delete(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.ns, Name: account.SecretName()}})
 		w.eventually(func() error { // The controller's cache must have lost it.
 			m := w.machine(fmt.Sprint("p", time.Now().UnixMilli()), account.Spec())
@@ -106,7 +110,7 @@ func TestCloudSecretMissingThenRotated(t *testing.T) {
 }
 
 func TestCloudAccountOrRegionSwappedNeverMeansAbsent(t *testing.T) {
-	onBothClouds(t, func(w *world, c publicCloud, home cloudsim.Account) {
+	onEachCloud(t, func(w *world, c accountCloud, home cloudsim.Account) {
 		m := w.machine("a", home.Spec())
 		await(w, m, inPhase(running))
 		change(w, m, func() { m.Spec.ProviderSpec = sandbox.ProviderSpec(home.SpecElsewhere()) })
@@ -125,7 +129,7 @@ func TestCloudAccountOrRegionSwappedNeverMeansAbsent(t *testing.T) {
 }
 
 func TestCloudDeletionDuringACreateLeavesNothing(t *testing.T) {
-	onBothClouds(t, func(w *world, _ publicCloud, account cloudsim.Account) {
+	onEachCloud(t, func(w *world, _ accountCloud, account cloudsim.Account) {
 		release := account.HoldCreates()
 		m := w.machine("a", account.Spec())
 		w.eventually(func() error { return equal("instances made", account.Stats().Created, 1) })
@@ -138,7 +142,7 @@ func TestCloudDeletionDuringACreateLeavesNothing(t *testing.T) {
 }
 
 func TestCloudAdoptsOpenShiftsInstancesAndNoOneElses(t *testing.T) {
-	onBothClouds(t, func(w *world, _ publicCloud, account cloudsim.Account) {
+	onEachCloud(t, func(w *world, _ accountCloud, account cloudsim.Account) {
 		byID, byName := account.AddOpenShiftInstance(w.name("by-id"), "sandbox"), account.AddOpenShiftInstance(w.name("by-name"), "sandbox")
 		for m, in := range map[*machinev1.Machine]cloudsim.Instance{
 			w.machine("by-id", account.Spec(), func(m *machinev1.Machine) { m.Spec.ProviderID = &byID.ProviderID }): byID,
@@ -166,7 +170,7 @@ func TestCloudCrashesAndRestoresMakeOneInstance(t *testing.T) {
 	w := private(t)
 	var machines []*machinev1.Machine
 	var accounts []cloudsim.Account
-	for _, c := range publicClouds {
+	for _, c := range accountClouds {
 		account := c.newAccount(w)
 		for i, victim := range []*sandbox.Process{w.Controller, c.process(w)} {
 			name := fmt.Sprint(c.name, i)
@@ -199,14 +203,19 @@ func TestCloudCrashesAndRestoresMakeOneInstance(t *testing.T) {
 	}
 	w.must(w.Controller.Start())
 	w.all(len(machines), inPhase(running))
-	w.must(errors.Join(made(accounts[0], 2), made(accounts[1], 2)))
+	for _, account := range accounts {
+		w.must(made(account, 2))
+	}
 	w.must(w.Client.DeleteAllOf(w.Context(), &machinev1.Machine{}, client.InNamespace(w.ns)))
 	w.all(0)
-	w.must(errors.Join(empty(accounts[0]), empty(accounts[1])))
+	for _, account := range accounts {
+		w.must(empty(account))
+	}
 }
 
+// Unlike these two, libvirtd has no rate limit to stay within.
 func TestCloudCallsAtRestDoNotGrowWithMachines(t *testing.T) {
-	onBothClouds(t, func(w *world, _ publicCloud, account cloudsim.Account) {
+	onClouds(t, publicClouds, func(w *world, _ accountCloud, account cloudsim.Account) {
 		const machines, rounds = 12, 10
 		for i := range machines { // With no set, whose preflight would also ask again.
 			w.machine(fmt.Sprint(i), account.Spec())

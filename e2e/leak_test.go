@@ -42,10 +42,10 @@ func TestStrippedMachineIsReportedAsALeak(t *testing.T) {
 	w := private(t)
 	w.rack(metal3.Host{Name: "host"})
 	stripped := map[string]*machinev1.Machine{}
-	for name, spec := range map[string]any{"vsphere": w.VCenter.ProviderSpec(), "aws": w.aws().Spec(), "azure": w.azure().Spec(), "baremetal": metal3.ProviderSpec()} {
+	for name, spec := range map[string]any{"vsphere": w.VCenter.ProviderSpec(), "aws": w.aws().Spec(), "azure": w.azure().Spec(), "baremetal": metal3.ProviderSpec(), "libvirt": w.libvirt().Spec()} {
 		stripped[name] = w.machine(name, spec)
 	}
-	w.all(4, inPhase(running))
+	w.all(5, inPhase(running))
 	for name, m := range stripped {
 		w.leaks(name)
 		w.strip(m)

@@ -40,6 +40,7 @@ func TestPowerCycleWorksOnEachProvider(t *testing.T) {
 	t.Parallel()
 	for name, providerSpec := range map[string]func(*world) any{
 		"vSphere": func(w *world) any { return w.vcenter().ProviderSpec() },
+		"libvirt": func(w *world) any { return w.libvirt().Spec() },
 		"bare metal": func(w *world) any {
 			w.rack(metal3.Host{Name: w.name("host")})
 			return metal3.ProviderSpec()

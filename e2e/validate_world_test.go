@@ -77,6 +77,19 @@ func azureRig(w *world) (*rig, *armsim.Account) {
 	}, account
 }
 
+func libvirtRig(w *world) *rig {
+	host := w.libvirt()
+	noImage := host.ProviderSpec()
+	noImage.Volume.BaseVolumeID = "no-such-image"
+	return &rig{
+		world: w, rpc: w.rpcOf("libvirt"), secret: host.Credentials(), spec: host.Spec(), noImage: noImage,
+		capacity:       &actuatorv1.Capacity{Cpus: 4, MemoryMib: 8192, DiskGib: 32, Architecture: "amd64"},
+		nothingCreated: func() error { return errors.Join(made(host, 0), empty(host)) },
+		removeImage:    host.RemoveImages,
+		stop:           func(m *actuatorv1.Machine) error { return host.Stop(m.GetOwner().GetName()) },
+	}
+}
+
 func metalRig(w *world) *rig {
 	metal, rpc := metalWorld{w}, w.rpcOf("baremetal")
 	metal.host("a", metal3.Host{CPUs: 16, MemoryMiB: 65536, DiskGiB: 900, NeverJoins: true})
@@ -99,6 +112,7 @@ func onEveryRig(t *testing.T, test func(*rig)) {
 	t.Run("vsphere", func(t *testing.T) { r, _ := vsphereRig(shared(t)); test(r) })
 	t.Run("aws", func(t *testing.T) { r, _ := awsRig(shared(t)); test(r) })
 	t.Run("azure", func(t *testing.T) { r, _ := azureRig(shared(t)); test(r) })
+	t.Run("libvirt", func(t *testing.T) { test(libvirtRig(shared(t))) })
 	t.Run("baremetal", func(t *testing.T) { test(metalRig(shared(t))) })
 }
 

@@ -54,9 +54,9 @@ type cluster struct {
 	*testing.T
 	*sandbox.Sandbox
 
-	ctx        context.Context
-	dns        *dnssim.Server
-	aws, azure cloudsim.Account
+	ctx                 context.Context
+	dns                 *dnssim.Server
+	aws, azure, libvirt cloudsim.Account
 	// ns is the Machines' namespace.
 	ns string
 	// pods are those that run, by the name of their Deployment.
@@ -86,7 +86,10 @@ func newCluster(t *testing.T) *cluster {
 	c.must(c.AddNamespace(ctx, home))
 	c.patch(&corev1.Namespace{ObjectMeta: named("", home)}, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
 	c.aws, c.azure = c.EC2.NewAccount(), c.ARM.NewAccount()
+	c.libvirt, err = c.NewLibvirtHost()
+	c.must(err)
 	for _, ns := range []string{home, sandbox.Namespace} {
+		c.must(c.UseAccount(ctx, ns, c.libvirt))
 		c.must(c.UseAccount(ctx, ns, c.aws))
 		c.must(c.UseAccount(ctx, ns, c.azure))
 	}

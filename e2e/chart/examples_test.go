@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/millwright-dev/millwright/e2e/internal/libvirtsim"
 	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 )
 
@@ -24,6 +25,7 @@ func (c *cluster) example(name string, into client.Object) {
 func exampleManifests(c *cluster) {
 	for name, spec := range map[string]any{
 		"aws": &machinev1.AWSMachineProviderConfig{}, "azure": &machinev1.AzureMachineProviderSpec{}, "vsphere": &machinev1.VSphereMachineProviderSpec{},
+		"libvirt": &libvirtsim.ProviderSpec{},
 	} {
 		set := &machinev1.MachineSet{}
 		c.example("machineset-"+name+".yaml", set)

@@ -19,10 +19,12 @@ func (c *cluster) oneOnEach(prefix string) []machinev1.Machine {
 	c.Helper()
 	_, err := c.AddHost(c.ctx, c.ns, metal3.Host{Name: prefix + "-host"})
 	c.must(err)
-	for name, spec := range map[string]any{"aws": c.aws.Spec(), "azure": c.azure.Spec(), "metal": metal3.ProviderSpec(), "vsphere": c.VCenter.ProviderSpec()} {
+	for name, spec := range map[string]any{
+		"aws": c.aws.Spec(), "azure": c.azure.Spec(), "libvirt": c.libvirt.Spec(), "metal": metal3.ProviderSpec(), "vsphere": c.VCenter.ProviderSpec(),
+	} {
 		c.create(sandbox.Machine(c.ns, prefix+"-"+name, spec))
 	}
-	return c.running(4)
+	return c.running(5)
 }
 
 // running waits for exactly n Machines, all Running.
@@ -52,7 +54,7 @@ func (c *cluster) remove(machines []machinev1.Machine) {
 		c.gone(&m)
 		c.gone(node)
 	}
-	left := len(c.VCenter.VMs()) + len(c.aws.Leftovers()) + len(c.azure.Leftovers())
+	left := len(c.VCenter.VMs()) + len(c.aws.Leftovers()) + len(c.azure.Leftovers()) + len(c.libvirt.Leftovers())
 	c.must(expect(left == 0, "%d things are left in the clouds", left))
 }
 

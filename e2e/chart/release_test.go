@@ -55,7 +55,7 @@ func sidecars(c *cluster) {
 machineNamespace: ` + c.ns + `
 joinTokens: {enabled: true}
 approveKubeletCertificates: true
-actuators: {aws: {mode: sidecar}, azure: {mode: sidecar}, baremetal: {mode: sidecar}, vsphere: {mode: sidecar}}`)
+actuators: {aws: {mode: sidecar}, azure: {mode: sidecar}, baremetal: {mode: sidecar}, libvirt: {mode: sidecar}, vsphere: {mode: sidecar}}`)
 	c.tokensIn("actuator-baremetal", "controller")
 	controller := c.pods["millwright-controller"][0]
 	for _, container := range controller.Spec.Containers[1:] {
@@ -71,7 +71,7 @@ actuators: {aws: {mode: sidecar}, azure: {mode: sidecar}, baremetal: {mode: side
 
 func deployments(c *cluster) {
 	c.ns = home
-	c.install(`actuators: {aws: {mode: deployment}, azure: {mode: deployment}, baremetal: {mode: deployment}, vsphere: {mode: deployment}}`)
+	c.install(`actuators: {aws: {mode: deployment}, azure: {mode: deployment}, baremetal: {mode: deployment}, libvirt: {mode: deployment}, vsphere: {mode: deployment}}`)
 	c.tokensIn("actuator-baremetal", "controller")
 	c.mayNot(c.pods["millwright-controller"][0], "controller",
 		authorizationv1.ResourceAttributes{Verb: "get", Resource: "secrets", Namespace: "kube-system"},
@@ -88,7 +88,7 @@ func deployments(c *cluster) {
 func mix(c *cluster) {
 	const values = `
 machineConfig: {enabled: true, firstBoot: {url: "https://boot.example:22623"}}
-actuators: {aws: {mode: deployment}, baremetal: {mode: deployment}, vsphere: {mode: sidecar}, azure: {mode: MODE}}`
+actuators: {aws: {mode: deployment}, baremetal: {mode: deployment}, libvirt: {mode: sidecar}, vsphere: {mode: sidecar}, azure: {mode: MODE}}`
 	keys := c.keys()
 	c.install(strings.Replace(values, "MODE", "off", 1))
 	c.gone(&v1alpha1.Actuator{ObjectMeta: named("", "azure")})

@@ -47,9 +47,9 @@ func newRig(t testing.TB, provider string, machines int) *rig {
 	}
 	r := &rig{TB: t, Sandbox: s, phases: map[string]int{}}
 	t.Cleanup(func() { r.must(s.Stop()) })
-	actuators := map[string]*sandbox.Process{"vsphere": s.VSphere, "aws": s.AWS, "azure": s.Azure, "baremetal": s.BareMetal}
+	actuators := map[string]*sandbox.Process{"vsphere": s.VSphere, "aws": s.AWS, "azure": s.Azure, "baremetal": s.BareMetal, "libvirt": s.Libvirt}
 	if actuators[provider] == nil {
-		t.Fatalf("-provider must be vsphere, aws, azure or baremetal, not %q", provider)
+		t.Fatalf("-provider must be vsphere, aws, azure, baremetal or libvirt, not %q", provider)
 	}
 	s.MachineConfig.Kill()
 	s.Controller.Kill()
@@ -98,6 +98,10 @@ func (r *rig) prepare(provider string, n int) any {
 			return err
 		})
 		return metal3.ProviderSpec()
+	case "libvirt":
+		host, err := r.NewLibvirtHost()
+		r.must(err)
+		account = host
 	case "aws":
 		account = r.EC2.NewAccount()
 	default:

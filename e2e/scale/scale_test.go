@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	provider = flag.String("provider", "vsphere", "vsphere, aws, azure or baremetal")
+	provider = flag.String("provider", "vsphere", "vsphere, aws, azure, baremetal or libvirt")
 	machines = flag.String("machines", "1,100,1000", "the sizes to scale to")
 	pods     = flag.Int("pods", 0, "how many Pods that are not ours the cluster has")
 	profiles = flag.String("profiles", "", "a folder for CPU profiles of the way up")

@@ -32,7 +32,7 @@ The sandbox is up. In another terminal:
   kubectl delete machineset worker
   kubectl apply -f '%[3]s/metal.yaml'       # four Machines for three hosts, one of them faulty
   kubectl get baremetalhosts,machines
-  kubectl apply -f '%[3]s/aws.yaml' -f '%[3]s/azure.yaml'
+  kubectl apply -f '%[3]s/aws.yaml' -f '%[3]s/azure.yaml' -f '%[3]s/libvirt.yaml'
   kubectl apply -f '%[3]s/chrony.yaml'      # a faulty MachineConfig
   kubectl wait mcp/edge --for condition=RenderDegraded
   kubectl millwright why mcp/edge
@@ -56,6 +56,13 @@ func stayUp(ctx context.Context, s *sandbox.Sandbox) error {
 	if err := errors.Join(s.UseAccount(ctx, sandbox.Namespace, aws), s.UseAccount(ctx, sandbox.Namespace, azure)); err != nil {
 		return err
 	}
+	libvirt, err := s.NewLibvirtHost()
+	if err != nil {
+		return err
+	}
+	if err := s.UseAccount(ctx, sandbox.Namespace, libvirt); err != nil {
+		return err
+	}
 	if _, err := s.AddPool(ctx, "edge", 3); err != nil {
 		return err
 	}
@@ -67,6 +74,7 @@ func stayUp(ctx context.Context, s *sandbox.Sandbox) error {
 		"metal.yaml":   sandbox.MachineSet(sandbox.Namespace, "metal", 4, metal3.ProviderSpec()),
 		"aws.yaml":     sandbox.MachineSet(sandbox.Namespace, "aws", 2, aws.Spec()),
 		"azure.yaml":   sandbox.MachineSet(sandbox.Namespace, "azure", 2, azure.Spec()),
+		"libvirt.yaml": sandbox.MachineSet(sandbox.Namespace, "libvirt", 2, libvirt.Spec()),
 		"chrony.yaml":  sandbox.MachineConfig("50-chrony", "edge", sandbox.ChronyConfig("")),
 	} {
 		manifest, err := yaml.Marshal(object)

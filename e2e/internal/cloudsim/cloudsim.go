@@ -16,9 +16,9 @@ type Stats struct {
 	Created int
 }
 
-// Account is one AWS account or Azure subscription, apart from all others.
+// Account is one AWS account, Azure subscription or libvirt host, apart from all others.
 type Account interface {
-	// SecretName is the actuator's default credentials Secret.
+	// SecretName is the credentials Secret that Spec leads to.
 	SecretName() string
 	// Credentials is that Secret's data, valid now.
 	Credentials() map[string][]byte
@@ -26,7 +26,7 @@ type Account interface {
 	RotateCredentials()
 	// Spec returns a fresh, valid providerSpec.
 	Spec() any
-	// SpecElsewhere is Spec with another region, in which the account has nothing.
+	// SpecElsewhere is Spec with another region or host, in which the account has nothing.
 	SpecElsewhere() any
 
 	// Instances is sorted by name.

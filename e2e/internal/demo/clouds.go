@@ -22,9 +22,14 @@ func (st *stage) missingImage(ctx context.Context) (string, error) {
 	return st.failsSaying(ctx, "no-image", spec, "NotFound")
 }
 
-func (st *stage) fourProviders(ctx context.Context) (string, error) {
-	_, err := st.AddHost(ctx, sandbox.Namespace, metal3.Host{Name: "rack1-host2", InstallTime: startupTimeout})
-	specs := map[string]any{"vsphere": st.VCenter.ProviderSpec(), "aws": st.aws.Spec(), "azure": st.azure.Spec(), "metal": metal3.ProviderSpec()}
+func (st *stage) everyProvider(ctx context.Context) (string, error) {
+	libvirt, err := st.NewLibvirtHost()
+	if err != nil {
+		return "", err
+	}
+	_, err = st.AddHost(ctx, sandbox.Namespace, metal3.Host{Name: "rack1-host2", InstallTime: startupTimeout})
+	err = errors.Join(err, st.UseAccount(ctx, sandbox.Namespace, libvirt))
+	specs := map[string]any{"vsphere": st.VCenter.ProviderSpec(), "aws": st.aws.Spec(), "azure": st.azure.Spec(), "metal": metal3.ProviderSpec(), "libvirt": libvirt.Spec()}
 	for name, spec := range specs {
 		err = errors.Join(err, st.Client.Create(ctx, sandbox.Machine(sandbox.Namespace, "on-"+name, spec)))
 	}

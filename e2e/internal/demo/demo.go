@@ -34,7 +34,7 @@ var scenes = []scene{
 	{"A health check is created over one Machine that is already unhealthy", (*stage).checkWithNoHealthyMachine},
 	{"An AWS spot Machine bids under the price", (*stage).lowBid},
 	{"An Azure Machine names an image that does not exist", (*stage).missingImage},
-	{"All four providers, under one controller", (*stage).fourProviders},
+	{"All five providers, under one controller", (*stage).everyProvider},
 	{"A MachineConfig has a file with no filesystem, and is then corrected", (*stage).badConfig},
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +42,7 @@ type Options struct {
 	Bare bool
 	// Quiet leaves the binaries at their default log level.
 	Quiet bool
-	// Latency delays each call to vCenter, EC2 and Azure.
+	// Latency delays each call to a simulated cloud.
 	Latency time.Duration
 	// CloneTime is how long vCenter takes to clone a VM. The other clouds take a part of it.
 	CloneTime time.Duration
@@ -72,12 +73,16 @@ type Sandbox struct {
 	EC2           *ec2sim.Server
 	Azure         *Process
 	ARM           *armsim.Server
+	Libvirt       *Process
 
 	options   Options
 	apiServer *envtest.APIServer
 	kubelet   *kubelet
 	operator  *metal3.Operator
-	undo      []func() error
+
+	// mu guards undo, as tests that share a Sandbox add to it.
+	mu   sync.Mutex
+	undo []func() error
 }
 
 // Start returns a Sandbox in which a Machine can be made at once.
@@ -101,6 +106,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		{"millwright-actuator-baremetal", true, s.startBareMetal},
 		{"millwright-actuator-aws", true, s.startAWS},
 		{"millwright-actuator-azure", true, s.startAzure},
+		{"millwright-actuator-libvirt", true, s.startLibvirt},
 		{"namespace " + Namespace + " and its Secrets", false, func(ctx context.Context) error { return s.AddNamespace(ctx, Namespace) }},
 		{"millwright-config", true, s.startConfig},
 	} {
@@ -119,15 +125,22 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 
 // Stop ends every process, and removes every file.
 func (s *Sandbox) Stop() error {
+	s.mu.Lock()
+	steps := s.undo
+	s.undo = nil
+	s.mu.Unlock()
 	var errs []error
-	for _, undo := range slices.Backward(s.undo) {
+	for _, undo := range slices.Backward(steps) {
 		errs = append(errs, undo())
 	}
-	s.undo = nil
 	return errors.Join(errs...)
 }
 
-func (s *Sandbox) onStop(undo func() error) { s.undo = append(s.undo, undo) }
+func (s *Sandbox) onStop(undo func() error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.undo = append(s.undo, undo)
+}
 
 func (s *Sandbox) onClose(undo func()) {
 	s.onStop(func() error {
