@@ -52,7 +52,7 @@ func (n *Node) install(ctx context.Context, o NodeOptions, kubeconfig []byte) er
 	case Fedora:
 		tools = append(tools, "grubby", "rpm")
 	case CoreOS:
-		tools = append(tools, "rpm-ostree", "ostree", "rpm")
+		tools = append(tools, "rpm-ostree", "ostree", "mount", "rpm")
 		files["usr/etc/ssh/sshd_config"] = ShippedSSHDConfig
 	case Debian:
 		tools = append(tools, "update-grub", "dpkg-query")

@@ -63,17 +63,16 @@ func (c *change) knows(owner content.Owner, list string, lookUp func(string) (in
 }
 
 func (a *Agent) takesUnits(ctx context.Context, c *change) error {
-	enabled := c.to.enabledUnits()
-	for _, name := range union(c.touchedUnits(), c.restarts()) {
-		own := content.UnitPath(content.TemplateOf(name))
-		if c.names(content.UnitPath(name)) || c.names(own) {
-			continue // The change decides what it is.
+	for _, u := range c.units {
+		name := u.Name
+		if !u.Enabled || c.names(content.UnitPath(name)) || c.names(content.UnitPath(content.TemplateOf(name))) {
+			continue // A mask is in the way only if the change leaves it there.
 		}
 		state, err := a.Host.UnitState(ctx, name)
 		if err != nil {
 			return err
 		}
-		if state == host.Masked && slices.Contains(enabled, name) {
+		if state == host.Masked {
 			return fmt.Errorf("unit %s cannot be enabled, as the host has masked it", name)
 		}
 	}

@@ -143,3 +143,13 @@ func TestAMissingUserIsMade(t *testing.T) {
 	r.reach("none")
 	same(r, "the file is left", r.agent.Host.Exists(authorizedKeys), false)
 }
+
+func TestADriftedHostStillHasItsConfigsKeys(t *testing.T) {
+	r := started(newRig(t))
+	r.config("one", coreKeys("one")+","+files("/etc/new=new"))
+	r.reach("one")
+	r.write("/etc/new", "edited")
+	r.write(authorizedKeys, "own\n")
+	r.failsWith("one", degraded, "/etc/new")
+	same(r, "the keys", r.keys(), []string{"own", "one"})
+}

@@ -16,6 +16,7 @@ import (
 func (a *Agent) plan(ctx context.Context, r *Report) (_ time.Duration, err error) {
 	from, to := a.current, a.current
 	a.watch(from)
+	keysErr := authorizeKeys(a.Host, from) // First, as a host that is Degraded most needs a login.
 	if r.Desired != "" && r.Desired != from.name() {
 		if to, err = a.fetch(ctx, r.Desired); err != nil {
 			return 0, err
@@ -26,6 +27,7 @@ func (a *Agent) plan(ctx context.Context, r *Report) (_ time.Duration, err error
 		return 0, err
 	}
 	if to == from && !force {
+		r.Warning = a.warnings(keysErr)
 		return a.settle(ctx, r)
 	}
 	if err := to.Reachable(from.Config); err != nil {
@@ -80,15 +82,6 @@ func (a *Agent) settle(ctx context.Context, r *Report) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	warnings := slices.Clone(a.journal.Kept)
-	for _, unit := range a.absentUnits {
-		warnings = append(warnings, "unit "+unit+" is to be enabled, but the host has no such unit")
-	}
-	if err := authorizeKeys(a.Host, a.current); err != nil {
-		warnings = append(warnings, "authorized_keys may not have the config's SSH keys: "+err.Error())
-	}
-	r.Warning = fmt.Sprintf("%.2000s", strings.Join(warnings, "; "))
-
 	// After a roll-back too, the Node may still be Ready only from before the reboot.
 	if r.cordoned() && !a.reportedThisBoot(ctx) {
 		r.working()
@@ -100,6 +93,17 @@ func (a *Agent) settle(ctx context.Context, r *Report) (time.Duration, error) {
 		r.working()
 	}
 	return resync, nil
+}
+
+func (a *Agent) warnings(keysErr error) string {
+	warnings := slices.Clone(a.journal.Kept)
+	for _, unit := range a.absentUnits {
+		warnings = append(warnings, "unit "+unit+" is to be enabled, but the host has no such unit")
+	}
+	if keysErr != nil {
+		warnings = append(warnings, "authorized_keys may not have the config's SSH keys: "+keysErr.Error())
+	}
+	return fmt.Sprintf("%.2000s", strings.Join(warnings, "; "))
 }
 
 func (a *Agent) reportedThisBoot(ctx context.Context) bool {

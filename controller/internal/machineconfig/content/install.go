@@ -2,10 +2,13 @@ package content
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/unit"
 )
+
+var unitTypes = []string{".automount", ".mount", ".path", ".service", ".slice", ".socket", ".swap", ".target", ".timer"}
 
 // UnitOf returns the unit whose own file or drop-in a path is, or "".
 func UnitOf(file string) string {
@@ -14,7 +17,9 @@ func UnitOf(file string) string {
 	if name != below {
 		name, ok = strings.CutSuffix(name, ".d")
 	}
-	if !ok || !unitName.MatchString(name) {
+	kind := path.Ext(name)
+	// A name that ends in a dash stands for all that start with it.
+	if !ok || !slices.Contains(unitTypes, kind) || strings.HasSuffix(name, "-"+kind) || !unitName.MatchString(name) {
 		return ""
 	}
 	return name
@@ -33,8 +38,9 @@ func IsTemplate(name string) bool { return strings.Contains(name, "@.") }
 
 // Install describes all that a config says of the links that enable a unit, in a form that compares.
 func (c *Config) Install(name string) (settings []string) {
+	own, template := UnitPath(name), UnitPath(TemplateOf(name))
 	for _, f := range c.Files {
-		if of := UnitOf(f.Path); of != name && of != TemplateOf(name) {
+		if f.Path != own && f.Path != template && !strings.HasPrefix(f.Path, own+".d/") && !strings.HasPrefix(f.Path, template+".d/") {
 			continue
 		}
 		if path.Dir(f.Path) == UnitDir {

@@ -26,6 +26,9 @@ func ArgumentsScript(arguments []string) string {
 	printed := func(text string) string { return "printf %s " + shellescape.Quote(text) }
 	return fmt.Sprintf(`has() { command -v "$1" >/dev/null; }
 if has rpm-ostree; then
+	# CoreOS mounts these read-only, and will again after the reboot. Elsewhere they may be no mounts.
+	mount -o remount,rw /boot || :
+	mount -o remount,rw /sysroot || :
 	%s
 elif has grubby; then
 	%s
