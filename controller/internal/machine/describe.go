@@ -11,6 +11,7 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/actuator"
+	"github.com/millwright-dev/millwright/controller/internal/node"
 )
 
 // describe puts what the actuator said of the instance in a Machine's metadata and spec.
@@ -22,9 +23,7 @@ func (f facts) describe(m *machinev1.Machine, reserved func(label string) bool) 
 			metav1.SetMetaDataLabel(&m.ObjectMeta, key, value)
 		}
 	}
-	if len(instance.GetNodeLabels()) > 0 {
-		m.Spec.Labels = labels.Merge(m.Spec.Labels, instance.GetNodeLabels())
-	}
+	fillNodeLabels(m, instance.GetNodeLabels())
 	for key, value := range instance.GetAnnotations() {
 		metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
 	}
@@ -37,6 +36,20 @@ func (f facts) describe(m *machinev1.Machine, reserved func(label string) bool) 
 	}
 	if f.answer.is(provisioned) {
 		actuator.SetProviderID(m, instance.GetProviderId())
+	}
+}
+
+// fillNodeLabels adds only those that are missing, and takes them off the list of the
+// template's. Otherwise a rolling set and the actuator would undo each other for ever.
+func fillNodeLabels(m *machinev1.Machine, fromActuator map[string]string) {
+	for key, value := range fromActuator {
+		if _, set := m.Spec.Labels[key]; set {
+			continue
+		}
+		m.Spec.Labels = labels.Merge(m.Spec.Labels, labels.Set{key: value})
+		inherited := node.InheritedBy(m)
+		inherited.Labels = slices.DeleteFunc(inherited.Labels, func(other string) bool { return other == key })
+		inherited.Store(m)
 	}
 }
 
