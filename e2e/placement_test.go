@@ -127,6 +127,28 @@ func TestAbsentCountsOnlyAfterTheSettleTime(t *testing.T) {
 	w.must(expect(last("Delete").Sub(restarted) >= settle, "it was released %s after a restart", last("Delete").Sub(restarted)))
 }
 
+func TestLostCreateIsGivenItsSettleTimeBeforeAMachineFails(t *testing.T) {
+	w := shared(t)
+	const settle = 3 * time.Second
+	c := w.cloud(func(info *actuatorv1.GetInfoResponse) { info.SettleTime = durationpb.New(settle) })
+	c.Play(func(_ context.Context, call scripted.Call) (*actuatorv1.Instance, error) {
+		name := call.Machine.GetOwner().GetName()
+		creates := slices.DeleteFunc(c.Calls("Create"), func(other scripted.Call) bool { return other.Machine.GetOwner().GetName() != name })
+		switch {
+		case call.Method != "Create", name == w.name("shows-up") && time.Since(creates[0].At) >= settle:
+			return nil, nil
+		case len(creates) == 1:
+			return nil, context.DeadlineExceeded
+		default:
+			return nil, coded(invalidConfig, "no such image")
+		}
+	})
+	showsUp, never := w.machine("shows-up", c.spec), w.machine("never", c.spec)
+	await(w, showsUp, inPhase(machinev1.PhaseProvisioned))
+	w.neverFailed(showsUp)
+	await(w, never, failedWith(machinev1.InvalidConfigurationMachineError, "no such image"))
+}
+
 func TestBlockedDeletionEndsWhenAbandoned(t *testing.T) {
 	w := shared(t)
 	c := w.cloud()

@@ -67,8 +67,8 @@ func (a answer) failedWith(code actuatorv1.ErrorCode) bool {
 	return a.failure != nil && a.failure.Code == code
 }
 
-// condemns reports whether the answer shows that a Machine can never work.
-func (a answer) condemns(m *machinev1.Machine) bool {
+// refusesCreate reports whether the answer says that a Machine's instance can never be made.
+func (a answer) refusesCreate(m *machinev1.Machine) bool {
 	return a.failedWith(invalidConfig) && (a.call == placeCall || a.call == createCall) && !hadInstance(m)
 }
 

@@ -40,6 +40,14 @@ func (p *pass) ask(ctx context.Context, c call) error {
 	return nil
 }
 
+// askAgainOnceSettled is for an answer that counts only if it is given after the settle time.
+func (p *pass) askAgainOnceSettled() {
+	if f := p.facts; f.answer.asked.Before(f.settledAt) && f.settledAt.Before(p.memory.next) {
+		p.memory.next = f.settledAt
+		p.comeBackIn(time.Until(p.memory.next))
+	}
+}
+
 // blocked notes why no call can be made; nil is a connection still being opened.
 func (p *pass) blocked(blocker *actuator.Failure) {
 	p.memory.question = question{}
@@ -86,8 +94,9 @@ func (p *pass) askNow(ctx context.Context, c call, t *actuator.Target) error {
 // converse makes a call, after Place if the Machine needs it.
 func (p *pass) converse(ctx context.Context, c call, t *actuator.Target) (answer, error) {
 	if t.Placement == nil || c == createCall && p.memory.usedUp {
+		asked := time.Now()
 		value, failure := t.Place(ctx, t.Machine)
-		switch placed := (answer{call: placeCall, failure: failure}); {
+		switch placed := (answer{call: placeCall, asked: asked, failure: failure}); {
 		case failure == nil:
 			t.PlaceAt(value)
 			if err := p.guard(ctx, t.Placement); err != nil {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/controller/internal/actuator"
 	"github.com/millwright-dev/millwright/controller/internal/condition"
 	"github.com/millwright-dev/millwright/controller/internal/progress"
 )
@@ -21,6 +22,10 @@ func deriveConditions(m *machinev1.Machine, phase string, f facts) []machinev1.C
 	}, f.conditions...)
 	if f.answer.instance == nil && f.answer.failure == nil {
 		return conditions
+	}
+	if phase == machinev1.PhaseProvisioning && f.answer.refusesCreate(m) {
+		f.answer.failure = actuator.Blocker(f.answer.failure.Reason, "%s; an earlier create may yet show up, so the Machine fails no sooner than %s",
+			f.answer.failure.Message, f.settledAt.UTC().Format(time.RFC3339))
 	}
 
 	conditions = append(conditions, outcome(v1alpha1.ConditionInstanceReconciled, f.answer))
@@ -36,7 +41,7 @@ func deriveConditions(m *machinev1.Machine, phase string, f facts) []machinev1.C
 	// Once true, InstanceProvisioned rides out every error: timeouts run from it.
 	if f.answer.is(provisioned) {
 		conditions = append(conditions, condition.True(v1alpha1.ConditionInstanceProvisioned))
-	} else if phase == machinev1.PhaseProvisioning || f.answer.condemns(m) {
+	} else if phase == machinev1.PhaseProvisioning || f.condemns(m) {
 		conditions = append(conditions, notProvisioned(m, f))
 	}
 	return conditions

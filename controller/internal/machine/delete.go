@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -86,9 +85,8 @@ func (p *pass) deleteInstance(ctx context.Context) (bool, error) {
 		p.facts.answer.failure = actuator.Blocker(v1alpha1.ReasonInvalidAnnotation,
 			`annotation %s must be "true" or "false", not %.40q; meanwhile: %s`, v1alpha1.AbandonInstanceAnnotation, value, a.failure.Message)
 	}
-	if a.is(absent) && a.asked.Before(p.facts.settledAt) && p.facts.settledAt.Before(p.memory.next) {
-		p.memory.next = p.facts.settledAt
-		p.comeBackIn(time.Until(p.memory.next))
+	if a.is(absent) {
+		p.askAgainOnceSettled()
 	}
 	gone := a.is(absent) && !a.asked.Before(p.facts.settledAt)
 	if gone {

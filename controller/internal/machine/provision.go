@@ -33,6 +33,9 @@ func (p *pass) bringUp(ctx context.Context) error {
 	if err := p.ask(ctx, next); err != nil {
 		return err
 	}
+	if p.facts.answer.refusesCreate(p.machine) {
+		p.askAgainOnceSettled()
+	}
 	reserved := func(label string) bool { return p.selectedBy(ctx, label) }
 	if err := p.edit(ctx, func(m *machinev1.Machine) { p.facts.describe(m, reserved) }); err != nil {
 		return err

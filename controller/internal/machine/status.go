@@ -37,13 +37,19 @@ type facts struct {
 
 func (f *facts) note(c machinev1.Condition) { f.conditions = append(f.conditions, c) }
 
+// condemns reports whether a Machine can never work. A refusal from before a lost
+// Create has settled does not show that: the instance may be booting, unseen.
+func (f facts) condemns(m *machinev1.Machine) bool {
+	return f.answer.refusesCreate(m) && !f.answer.asked.Before(f.settledAt)
+}
+
 // derivePhase is the only way into any phase.
 func derivePhase(m *machinev1.Machine, f facts) string {
 	was := phaseOf(m)
 	switch {
 	case m.DeletionTimestamp != nil:
 		return machinev1.PhaseDeleting
-	case was == machinev1.PhaseFailed, f.answer.condemns(m), f.vanished && hadInstance(m):
+	case was == machinev1.PhaseFailed, f.condemns(m), f.vanished && hadInstance(m):
 		return machinev1.PhaseFailed
 	case was == machinev1.PhaseRunning:
 		return was
@@ -73,7 +79,7 @@ func deriveStatus(m *machinev1.Machine, f facts) machinev1.MachineStatus {
 	switch {
 	case phase != machinev1.PhaseFailed:
 		s.ErrorReason, s.ErrorMessage = nil, nil
-	case f.answer.condemns(m):
+	case f.condemns(m):
 		s.ErrorReason, s.ErrorMessage = new(machinev1.InvalidConfigurationMachineError), &f.answer.failure.Message
 	case f.vanished:
 		s.ErrorReason = new(machinev1.MachineStatusError(v1alpha1.ReasonInstanceMissing))

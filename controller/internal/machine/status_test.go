@@ -28,16 +28,19 @@ type life struct {
 	machine *machinev1.Machine
 	memory  *memory
 	now     time.Time
+	// settleTime is the actuator's.
+	settleTime time.Duration
 }
 
 func newLife() *life {
-	return &life{&machinev1.Machine{}, &memory{}, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
+	return &life{machine: &machinev1.Machine{}, memory: &memory{}, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 }
 
 func (l *life) pass(a answer, node *corev1.Node) facts {
 	a.asked = l.now
 	l.memory.record(a, l.now)
 	f := facts{now: l.now, answer: a, progress: l.memory.progress, vanished: l.memory.vanished(), node: node}
+	f.settledAt = l.memory.unsureSince.Add(l.settleTime)
 	f.describe(l.machine, func(string) bool { return false })
 	l.machine.Status = deriveStatus(l.machine, f)
 	return f
