@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,6 +16,8 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
+	"github.com/millwright-dev/millwright/e2e/internal/scripted"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
 // rollingSet returns once a set that rolls has all its Machines Running.
@@ -144,8 +148,59 @@ func TestTurningRollingOnReplacesNothing(t *testing.T) {
 	change(w, set, func() { set.Annotations[v1alpha1.RollingUpdateAnnotation] = "yes" })
 	await(w, set, notUpToDate(v1alpha1.ReasonInvalidAnnotation, `"yes"`))
 	change(w, set, func() { set.Annotations[v1alpha1.RollingUpdateAnnotation] = "true" })
-	await(w, set, upToDate)
+	await(w, set, notUpToDate(v1alpha1.ReasonOldMachinesKept, "2 of 2 Machines"))
 	w.all(2, inPhase(running), among(old, true))
+	w.pluginSays("wait machineset/"+set.Name, 0)
+	w.pluginSays("why machineset/"+set.Name, 1, "2 of 2 Machines", "delete")
+}
+
+func TestReplacingTheSetRollsIt(t *testing.T) {
+	w := shared(t)
+	set, old := w.rollingSet(2, nil)
+	spec := w.VCenter.ProviderSpec()
+	eightCPUs(spec)
+	replacement := sandbox.MachineSet(w.ns, set.Name, 2, spec)
+	replacement.Annotations = map[string]string{v1alpha1.RollingUpdateAnnotation: "true"}
+	manifest, err := json.Marshal(replacement)
+	w.must(err)
+	w.eventually(func() error { // It can conflict with a status write.
+		_, err := w.kubectl(string(manifest), "replace", "-f", "-")
+		return err
+	})
+	w.all(2, inPhase(running), among(old, false))
+	await(w, set, upToDate)
+}
+
+func TestTemplateAndActuatorShareANodeLabel(t *testing.T) {
+	w := shared(t)
+	c := w.cloud()
+	c.Play(func(_ context.Context, call scripted.Call) (*actuatorv1.Instance, error) {
+		in := scripted.Provisioned(call.Machine)
+		in.NodeLabels = map[string]string{"spot": "actuator"}
+		return in, nil
+	})
+	set := sandbox.MachineSet(w.ns, w.name("set"), 1, c.spec)
+	set.Annotations, set.Spec.Template.Spec.Labels = map[string]string{v1alpha1.RollingUpdateAnnotation: "true"}, map[string]string{"spot": "template"}
+	create(w, set)
+	m := &w.all(1)[0]
+	n := w.join(m)
+	values := func() (seen []string) {
+		for _, version := range w.history(m) {
+			if value, ok := version.Spec.Labels["spot"]; ok {
+				seen = append(seen, value)
+			}
+		}
+		return slices.Compact(seen)
+	}
+	w.called(c, "Get", 3)
+	w.must(equal("the values", fmt.Sprint(values()), "[template]"))
+
+	change(w, set, func() { set.Spec.Template.Spec.Labels = nil })
+	await(w, n, func(n *corev1.Node) error { return equal("the label", n.Labels["spot"], "actuator") })
+	await(w, set, upToDate)
+	await(w, m, func(m *machinev1.Machine) error {
+		return errors.Join(equal("the label", m.Spec.Labels["spot"], "actuator"), equal("the record", m.Annotations[v1alpha1.FromTemplateAnnotation], ""))
+	})
 }
 
 func TestLabelsTaintsAndCredentialsChangeInPlace(t *testing.T) {

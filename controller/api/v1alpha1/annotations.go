@@ -35,6 +35,9 @@ const (
 	// RevisionAnnotation says which providerSpec a rolling set's Machine was made
 	// from. On the set, it is the one from when rolling was turned on.
 	RevisionAnnotation = AnnotationPrefix + "revision"
+	// KeptForAnnotation is on a member that differs from its set's template, yet is not
+	// to be replaced. It holds for as long as the template has the providerSpec that it names.
+	KeptForAnnotation = AnnotationPrefix + "kept-for"
 	// FromTemplateAnnotation lists the node labels and taints that a Machine has from its rolling set.
 	FromTemplateAnnotation = AnnotationPrefix + "from-template"
 	// CapacityAnnotation holds the autoscaler annotations that preflight wrote on a set, to tell them from a person's.

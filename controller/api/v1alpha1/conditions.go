@@ -25,7 +25,7 @@ const (
 	// When true, its reason is ReasonValid or ReasonValidWithWarnings.
 	ConditionTemplateValid = "TemplateValid"
 	// ConditionUpToDate, on a rolling MachineSet, is false while it has old Machines.
-	// Its reason is then ReasonInProgress, ReasonRollStalled or ReasonInvalidAnnotation.
+	// Its reason is then ReasonInProgress, ReasonRollStalled, ReasonOldMachinesKept or ReasonInvalidAnnotation.
 	ConditionUpToDate = "UpToDate"
 	// ConditionPowerCycled is on a Machine, and false, for as long as a power cycle lasts.
 	ConditionPowerCycled = "PowerCycled"
@@ -102,6 +102,9 @@ const (
 
 // ReasonRollStalled means that a new Machine has failed or is blocked, so the old ones stay.
 const ReasonRollStalled = "RollStalled"
+
+// ReasonOldMachinesKept means that no roll is under way, but that some Machines differ from the template.
+const ReasonOldMachinesKept = "OldMachinesKept"
 
 // ReasonNeverRan means that a member was remediated before it had a Node.
 const ReasonNeverRan = "NeverRan"

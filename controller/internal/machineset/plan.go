@@ -45,7 +45,8 @@ func forRoll(set *machinev1.MachineSet, all []member) []roll.Member {
 
 // beginRoll owns the UpToDate condition. A set whose annotations are faulty scales, but does not roll.
 func (r *reconciler) beginRoll(ctx context.Context, set *machinev1.MachineSet, status *machinev1.MachineSetStatus, all []member) (*roll.Roll, error) {
-	rolling, err := roll.Begin(ctx, r.client, set)
+	members := forRoll(set, all)
+	rolling, err := roll.Begin(ctx, r.client, set, members)
 	invalid, isInvalid := errors.AsType[roll.Invalid](err)
 	switch {
 	case isInvalid:
@@ -55,18 +56,25 @@ func (r *reconciler) beginRoll(ctx context.Context, set *machinev1.MachineSet, s
 	case rolling == nil:
 		status.Conditions = slices.DeleteFunc(status.Conditions, func(c machinev1.Condition) bool { return c.Type == v1alpha1.ConditionUpToDate })
 	default:
-		condition.Set(&status.Conditions, rolling.Condition(forRoll(set, all)), time.Now())
+		condition.Set(&status.Conditions, rolling.Condition(members), time.Now())
 	}
 	return rolling, err
 }
 
-func (r *reconciler) updateInPlace(ctx context.Context, rolling *roll.Roll, all []member) error {
+func (r *reconciler) updateInPlace(ctx context.Context, set *machinev1.MachineSet, rolling *roll.Roll, all []member) error {
+	keep := roll.Keeper(set)
 	var before, after []*machinev1.Machine
 	for _, m := range all {
-		if rolling == nil || m.orphan() || lenient.Err(m) != nil || len(after) == maxPerPass {
+		if m.orphan() || lenient.Err(m) != nil || len(after) == maxPerPass {
 			continue
 		}
-		if want := rolling.InPlace(m.Machine, m.node); want != nil {
+		var want *machinev1.Machine
+		if rolling != nil {
+			want = rolling.InPlace(m.Machine, m.node)
+		} else {
+			want = keep(m.Machine)
+		}
+		if want != nil {
 			before, after = append(before, m.Machine), append(after, want)
 		}
 	}

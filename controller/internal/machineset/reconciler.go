@@ -86,7 +86,7 @@ func (r *reconciler) sync(ctx context.Context, set *machinev1.MachineSet) (machi
 		err = r.scale(ctx, set, selector, all, b, rolling)
 	}
 	if err == nil {
-		err = r.updateInPlace(ctx, rolling, all)
+		err = r.updateInPlace(ctx, set, rolling, all)
 	}
 	if apierrors.IsConflict(err) {
 		return status, 0, err

@@ -26,7 +26,7 @@ func (r *Roll) inherited() node.Inherited {
 }
 
 // InPlace returns a Machine with the template's node labels, taints and
-// credentials, or nil if it has them. n is its Node, if it has one.
+// credentials, and with its records, or nil if it has them. n is its Node, if it has one.
 func (r *Roll) InPlace(m *machinev1.Machine, n *corev1.Node) *machinev1.Machine {
 	// Only what changes is copied, as this runs for every member in every pass.
 	want, template, had := *m, r.set.Spec.Template.Spec, node.InheritedBy(m)
@@ -47,6 +47,7 @@ func (r *Roll) InPlace(m *machinev1.Machine, n *corev1.Node) *machinev1.Machine 
 	}
 	has.Store(&want)
 	r.passCredentials(&want)
+	r.record(&want)
 	if equality.Semantic.DeepEqual(want.Spec, m.Spec) && maps.Equal(want.Annotations, m.Annotations) {
 		return nil
 	}

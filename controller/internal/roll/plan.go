@@ -57,6 +57,14 @@ func available(members []Member) (n int) {
 	return n
 }
 
+func names(members []Member) (names []string) {
+	for _, m := range members {
+		names = append(names, m.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Plan takes members in the order in which a scale-down would. It is false unless
 // a roll is under way, and then the set scales as any other.
 func (r *Roll) Plan(members []Member) (step Step, rolling bool) {
@@ -138,6 +146,10 @@ func (r *Roll) Condition(members []Member) machinev1.Condition {
 	const t = v1alpha1.ConditionUpToDate
 	c := r.census(members)
 	if len(c.old)+c.leaving == 0 {
+		if kept := slices.DeleteFunc(slices.Clone(c.current), func(m Member) bool { return !r.differs(m.Machine) }); len(kept) > 0 {
+			return condition.Pending(t, v1alpha1.ReasonOldMachinesKept, fmt.Sprintf(
+				"%d of %d Machines differ from the template's providerSpec, and are kept until it next changes: %s", len(kept), len(c.current), condition.Some(names(kept))))
+		}
 		return condition.True(t)
 	}
 	progress := fmt.Sprintf("%d of %d new Machines are available, and %d old ones are left", available(c.current), r.replicas, len(c.old)+c.leaving)

@@ -20,7 +20,7 @@ func TestRevisionDigestsAreAsReleased(t *testing.T) {
 
 func TestMemberIsStampedAsReleased(t *testing.T) {
 	set := golden.Read[machinev1.MachineSet](t, "set.yaml")
-	r, err := Begin(t.Context(), nil, set)
+	r, err := Begin(t.Context(), nil, set, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

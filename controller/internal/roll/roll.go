@@ -3,17 +3,13 @@
 package roll
 
 import (
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 )
@@ -30,6 +26,8 @@ type Roll struct {
 	digest   string
 	// frozen is set while the annotations are faulty. No further Machine is then replaced.
 	frozen bool
+	// switchedOn is false if the annotation says neither "true" nor "false".
+	switchedOn bool
 }
 
 // Check finds the faults in a set's annotations.
@@ -48,6 +46,7 @@ func read(set *machinev1.MachineSet) (*Roll, error) {
 	} else if word != "true" {
 		switchErr = fmt.Errorf(`annotation %s must be "true" or "false", not %.40q`, v1alpha1.RollingUpdateAnnotation, text)
 	}
+	r.switchedOn = switchErr == nil
 	r.surge, surgeErr = r.budget(v1alpha1.MaxSurgeAnnotation, 1, 99)
 	r.unavailable, unavailableErr = r.budget(v1alpha1.MaxUnavailableAnnotation, 0, 0)
 	if r.unavailable == 0 {
@@ -77,44 +76,3 @@ func (r *Roll) budget(key string, fallback, rounding int) (int, error) {
 
 // Invalid is the error of a set whose annotations cannot be read. It may come with a Roll.
 type Invalid struct{ error }
-
-// Begin returns nil for a set that does not roll. It records on the set the
-// providerSpec that rolling began with, so that turning it on replaces nothing.
-func Begin(ctx context.Context, c client.Writer, set *machinev1.MachineSet) (*Roll, error) {
-	r, err := read(set)
-	stored, recorded := set.Annotations[v1alpha1.RevisionAnnotation]
-	epoch, baseline, _ := strings.Cut(stored, "/")
-	before := set.DeepCopy()
-	switch {
-	case r != nil && baseline != "":
-		if r.epoch, r.baseline = epoch, baseline; err != nil {
-			return r, Invalid{err}
-		}
-		return r, nil
-	case err != nil:
-		return nil, Invalid{err}
-	case r != nil:
-		r.epoch, r.baseline = rand.Text()[:8], r.digest
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.RevisionAnnotation, r.epoch+"/"+r.baseline)
-	case recorded:
-		delete(set.Annotations, v1alpha1.RevisionAnnotation)
-	default:
-		return nil, nil
-	}
-	return r, c.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-// Stamp marks a Machine that is about to be made from the template.
-func (r *Roll) Stamp(m *machinev1.Machine) {
-	if r != nil {
-		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1alpha1.RevisionAnnotation, r.epoch+"/"+r.digest)
-		r.inherited().Store(m)
-	}
-}
-
-func (r *Roll) isOld(m *machinev1.Machine) bool {
-	if epoch, revision, _ := strings.Cut(m.Annotations[v1alpha1.RevisionAnnotation], "/"); epoch == r.epoch {
-		return revision != r.digest
-	}
-	return r.baseline != r.digest && digest(m.Spec.ProviderSpec) != r.digest
-}

@@ -25,9 +25,10 @@ func observed(set *machinev1.MachineSet) bool { return set.Status.ObservedGenera
 // Settled reports whether a set has just the Machines that its current spec asks for, all available.
 func Settled(set *machinev1.MachineSet) bool {
 	s := set.Status
+	upToDate := condition.Get(s.Conditions, v1alpha1.ConditionUpToDate)
 	return observed(set) && set.DeletionTimestamp == nil && s.Replicas == Wanted(set) && s.AvailableReplicas == s.Replicas &&
 		condition.Get(s.Conditions, v1alpha1.ConditionReconciled).Status != corev1.ConditionFalse &&
-		condition.Get(s.Conditions, v1alpha1.ConditionUpToDate).Status != corev1.ConditionFalse
+		(upToDate.Status != corev1.ConditionFalse || upToDate.Reason == v1alpha1.ReasonOldMachinesKept)
 }
 
 // HasFailed reports whether a Machine of a set's current spec has failed.
@@ -166,6 +167,10 @@ func (e Explainer) roll(set *machinev1.MachineSet) []Cause {
 		c.State, c.Meaning = Blocked, "its roll has stalled on a Machine that cannot start, or cannot go"
 		c.then("The roll goes on when that Machine does")
 		c.step("If it is a new Machine, correct the template, or put the old one back", edit)
+	case v1alpha1.ReasonOldMachinesKept:
+		c.State, c.Meaning = Warning, "some Machines differ from its template, and no roll will replace them"
+		c.then("They are replaced when the template's providerSpec next changes")
+		c.step("To replace one sooner, find it here and delete it", e.kubectl(set.Namespace, "millwright", "status"))
 	default:
 		c.State, c.Meaning = Blocked, "it cannot roll"
 		c.step("Correct the annotation that the message names", edit)
