@@ -57,3 +57,18 @@ func TestAFirstBootLeavesArgumentsAsTheAgentDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestAFirstBootSetsArgumentsOnAReadOnlyBootFolder(t *testing.T) {
+	root := t.TempDir()
+	h := open(t, root)
+	for _, tool := range []string{"rpm-ostree", "ostree", "mount"} {
+		must(t, h.PutProgram("/usr/bin/"+tool, "../../../../e2e/internal/sandbox/nodetools/"+tool))
+	}
+	for name, text := range map[string]string{"/boot/arguments": "ro\n", "/var/log/calls": "", "/run/booted": ""} {
+		must(t, h.Put(name, OwnFile([]byte(text), 0o644)))
+	}
+	out, err := runScript(t, root, []string{"n=1", `q="it's $x"`})
+	if got, _ := h.Read("/boot/arguments"); err != nil || string(got) != "ro n=1 q=\"it's $x\"\n" {
+		t.Errorf("the arguments are %q: %s %v", got, out, err)
+	}
+}
