@@ -19,7 +19,7 @@ LDFLAGS    = -X $(MODULE)/actuators/sdk.version=$(VERSION) -X $(MODULE)/controll
 COMMANDS := $(wildcard ./controller/cmd/* ./actuators/*/cmd/* ./e2e/cmd/*)
 IMAGES   := $(filter-out kubectl-millwright millwright-actuator-example sandbox,$(notdir $(COMMANDS)))
 # The test packages that need more than `make test` does.
-TAGS     := moto,node,release
+TAGS     := moto,node,release,vm
 # The contract as last released.
 BASELINE := proto/released.binpb
 
@@ -49,8 +49,8 @@ export KUBEBUILDER_ASSETS ?= $(CURDIR)/$(OWN_ASSETS)
 export HELM               ?= $(CURDIR)/$(OWN_HELM)
 export MOTO_SERVER        ?= $(CURDIR)/$(OWN_MOTO)
 
-.PHONY: soak bench-scale help demo sandbox test test-moto test-node test-release bench build images dist generate lint breaking baseline
-.PHONY: assets helm moto valid-version
+.PHONY: soak bench-scale help demo sandbox test test-moto test-node test-release test-vm bench build images dist generate lint breaking baseline
+.PHONY: assets helm moto valid-version vm-host vm-packages
 .DEFAULT_GOAL := help
 
 help: ## List these targets
@@ -62,7 +62,7 @@ demo: build assets ## Watch Millwright work, on a simulated cloud
 sandbox: build assets ## Start a cluster and a simulated cloud to try things on
 	@bin/sandbox up
 
-test: build assets helm ## Run every test, end to end included
+test: build assets helm ## Run the unit tests, and the end-to-end tests on simulators
 	@echo "Testing; the end-to-end tests take a few minutes"
 	go test -count=1 -p 1 -parallel 6 -timeout 30m ./...
 
@@ -74,6 +74,41 @@ test-node: build assets actuators/example/node/node_modules ## Test the example 
 
 test-release: build assets helm images dist ## Check the images and archives, and run the demo from an archive
 	go test -count=1 -tags release -timeout 20m ./e2e/release
+
+# What test-vm needs of Debian 12, as PACKAGE:PROGRAM.
+VM_NEEDS := libvirt-daemon:libvirtd libvirt-daemon-driver-qemu:virt-qemu-run libvirt-clients:virsh qemu-system-x86:qemu-system-x86_64 \
+	qemu-utils:qemu-img dnsmasq-base:dnsmasq iproute2:ip iptables:iptables openssh-server:sshd openssh-client:ssh-keygen \
+	mmdebstrap:mmdebstrap e2fsprogs:mkfs.ext4 fdisk:sfdisk
+VM_MISSING    = $(strip $(foreach n,$(subst :,@,$(VM_NEEDS)),$(if $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v $(lastword $(subst @, ,$(n)))),,$(firstword $(subst @, ,$(n))))))
+VM_KUBERNETES := .tools/vm/kubernetes-$(KUBERNETES)/bin
+VM_IMAGE      := .tools/vm/guest/base.qcow2
+RUN           ?= .
+
+test-vm: vm-host build helm $(VM_IMAGE) ## As root: test on real virtual machines; RUN picks tests
+	@$(call link,linux,./controller/cmd/millwright-agent)
+	@go run ./deploy/internal/imagegen --version lab --arch amd64 --out .tools/vm/images $(call stripped,linux)/millwright-agent >/dev/null
+	PATH="$(CURDIR)/bin:$(CURDIR)/$(VM_KUBERNETES):$$PATH:/usr/sbin:/sbin" go test -count=1 -p 1 -timeout 2h -v -tags vm -run '$(value RUN)' \
+		./e2e/libvirt ./e2e/vm $(if $(HOLD),-args -hold)
+
+vm-packages: ## As root: install the Debian packages that test-vm needs
+	$(if $(VM_MISSING),apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(VM_MISSING),@:)
+
+vm-host:
+	@fit=true; lacks() { echo "make test-vm needs $$1" >&2; fit=false; }; \
+	[ "$$(uname -sm)" = "Linux x86_64" ] || lacks "Linux on x86-64"; \
+	[ "$$(id -u)" = 0 ] || lacks "root, to make its namespaces"; \
+	[ -z "$(VM_MISSING)" ] || lacks "these Debian packages, which make vm-packages installs: $(VM_MISSING)"; \
+	[ -n "$(MICROMAMBA)" ] || lacks "micromamba, to fetch the kubelet and kubeadm"; \
+	$$fit
+
+$(VM_KUBERNETES)/kubelet: | vm-host
+	@echo "Fetching the kubelet, kubeadm and a control plane"
+	@$(call conda,$(dir $(VM_KUBERNETES)),$(foreach part,server node client,'kubernetes-$(part)=$(KUBERNETES)') etcd)
+
+$(VM_IMAGE): $(VM_KUBERNETES)/kubelet $(shell find e2e/vm/guest -type f)
+	@echo "Building the guest's image; it takes a minute or two"
+	@mkdir -p $(@D)
+	@PATH="$$PATH:/usr/sbin:/sbin" e2e/vm/guest/build.sh $(VM_KUBERNETES) $@
 
 SEED   ?= 0
 FAULTS ?= 1000
@@ -103,7 +138,7 @@ dist: valid-version helm ## Pack the binaries and the chart into dist/
 	@$(call link,$(TARGET_OS),$(COMMANDS))
 	@rm -rf .tools/stage && mkdir -p .tools/stage/$(ARCHIVE)/bin dist
 	@ln $(addprefix $(call stripped,$(TARGET_OS))/,$(notdir $(COMMANDS))) .tools/stage/$(ARCHIVE)/bin
-	@cp -R README.md LICENSE docs .tools/stage/$(ARCHIVE)
+	@cp -R README.md CHANGELOG.md LICENSE docs .tools/stage/$(ARCHIVE)
 	@tar -C .tools/stage --owner=0 --group=0 --numeric-owner -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE) && rm -rf .tools/stage
 	@"$$HELM" package deploy/chart --version $(VERSION:v%=%) --app-version $(VERSION) --destination dist >/dev/null
 	@cd dist && sha256sum *.tar.gz *.tgz >SHA256SUMS && cat SHA256SUMS
