@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,7 +67,7 @@ func TestChaos(t *testing.T) {
 				err = errors.Join(err, fmt.Errorf("actuator %s reports %+v", a.Name, a.Status.Leaks))
 			}
 		}
-		if left := append(c.aws.Leftovers(), c.azure.Leftovers()...); len(left) > 0 || c.VCenter.ClonesRunning() > 0 {
+		if left := slices.Concat(c.aws.Leftovers(), c.azure.Leftovers(), c.libvirt.Leftovers()); len(left) > 0 || c.VCenter.ClonesRunning() > 0 {
 			err = errors.Join(err, fmt.Errorf("the clouds still hold %v, or a clone", left))
 		}
 		return err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/millwright-dev/millwright/e2e/internal/armsim"
 	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
+	"github.com/millwright-dev/millwright/e2e/internal/libvirtsim"
 	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
@@ -33,15 +35,16 @@ const (
 	steadySize, busiest = 2, 4
 )
 
-var providers = []string{"vsphere", "aws", "azure", "baremetal"}
+var providers = []string{"vsphere", "aws", "azure", "baremetal", "libvirt"}
 
 // cluster is a sandbox with a steady set and a busy one on each provider, all under one health check.
 type cluster struct {
 	testing.TB
 	*sandbox.Sandbox
 
-	aws   *ec2sim.Account
-	azure *armsim.Account
+	aws     *ec2sim.Account
+	azure   *armsim.Account
+	libvirt *libvirtsim.Host
 	// hostAPI is between the bare-metal actuator and the API server.
 	hostAPI *sandbox.Tap
 	// racked counts the hosts ever made.
@@ -64,6 +67,9 @@ func newCluster(t *testing.T) *cluster {
 	c.MachineConfig.Kill()
 	c.aws, c.azure = c.EC2.NewAccount(), c.ARM.NewAccount()
 	c.must(errors.Join(c.UseAccount(t.Context(), sandbox.Namespace, c.aws), c.UseAccount(t.Context(), sandbox.Namespace, c.azure)))
+	c.libvirt, err = c.NewLibvirtHost()
+	c.must(err)
+	c.must(c.UseAccount(t.Context(), sandbox.Namespace, c.libvirt))
 	c.tapBareMetal()
 	for range steadySize + 2*busiest {
 		c.rack()
@@ -78,7 +84,11 @@ func newCluster(t *testing.T) *cluster {
 			UnhealthyConditions: []machinev1.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}},
 		},
 	}))
-	for provider, spec := range map[string]any{"vsphere": c.VCenter.ProviderSpec(), "aws": c.aws.Spec(), "azure": c.azure.Spec(), "baremetal": metal3.ProviderSpec()} {
+	reserving := c.libvirt.ProviderSpec()
+	reserving.NetworkInterfaceAddress = "100.64.128.0/22"
+	for provider, spec := range map[string]any{
+		"vsphere": c.VCenter.ProviderSpec(), "aws": c.aws.Spec(), "azure": c.azure.Spec(), "baremetal": metal3.ProviderSpec(), "libvirt": reserving,
+	} {
 		c.steady[provider] = sandbox.MachineSet(sandbox.Namespace, provider+"-steady", steadySize, spec)
 		c.busy[provider] = sandbox.MachineSet(sandbox.Namespace, provider+"-busy", 1, spec)
 		c.busy[provider].Annotations = map[string]string{v1alpha1.RollingUpdateAnnotation: "true", v1alpha1.MaxSurgeAnnotation: "2"}
@@ -135,9 +145,9 @@ func (c *cluster) roll(set *machinev1.MachineSet, revision int) {
 	})
 }
 
-// instances are those of the three providers that have VMs.
+// instances are those of the providers that have VMs.
 func (c *cluster) instances() []cloudsim.Instance {
-	all := append(c.aws.Instances(), c.azure.Instances()...)
+	all := slices.Concat(c.aws.Instances(), c.azure.Instances(), c.libvirt.Instances())
 	for _, vm := range c.VCenter.VMs() {
 		all = append(all, cloudsim.Instance{Name: vm.Name, ProviderID: vm.ProviderID, On: vm.PoweredOn})
 	}

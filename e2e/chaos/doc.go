@@ -1,2 +1,2 @@
-// Package chaos runs all four providers under a seeded storm of faults.
+// Package chaos runs all five providers under a seeded storm of faults.
 package chaos

@@ -58,6 +58,7 @@ func (c *cluster) faults() []fault {
 		c.accountFaults("aws", c.aws, lag), c.processFaults("aws", c.AWS),
 		c.accountFaults("azure", c.azure, c.holdAzureListings), c.processFaults("azure", c.Azure),
 		c.bareMetalFaults(), c.processFaults("baremetal", c.BareMetal),
+		c.libvirtFaults(), c.processFaults("libvirt", c.Libvirt),
 	)
 }
 

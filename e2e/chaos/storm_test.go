@@ -1,10 +1,13 @@
 package chaos
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -43,8 +46,7 @@ func (s *storm) rage(n int) {
 			s.random.Shuffle(len(s.deck), func(a, b int) { s.deck[a], s.deck[b] = s.deck[b], s.deck[a] })
 		}
 		if i%restartEvery == restartEvery/2 {
-			s.record("the API server is killed")
-			s.must(s.RestartAPIServer())
+			s.killAPIServer()
 		}
 		f := s.deck[i%len(s.deck)]
 		s.calm(f.displaces)
@@ -56,6 +58,22 @@ func (s *storm) rage(n int) {
 			s.roll(set, s.beats)
 		}
 	}
+}
+
+// killAPIServer first lets the controller finish starting. One that finds no API
+// server at its start says so and exits, for its Pod to be restarted.
+func (s *storm) killAPIServer() {
+	s.calm(func(r raging) bool { return r.where == "controller" })
+	set := s.busy[providers[0]].DeepCopy()
+	s.roll(set, -s.beats)
+	s.eventually(func() error {
+		if err := s.Client.Get(s.Context(), client.ObjectKeyFromObject(set), set); err != nil || set.Status.ObservedGeneration == set.Generation {
+			return err
+		}
+		return errors.New("the controller is not at work")
+	})
+	s.record("the API server is killed")
+	s.must(s.RestartAPIServer())
 }
 
 // insist repeats the faults that no request has met, with new Machines in their way.
