@@ -63,7 +63,7 @@ func (w *world) watch(m *machine, others ...string) events {
 	stream := must(w.actuator.Watch(ctx, &actuatorv1.WatchRequest{
 		Scope: w.mustGet(m).GetScope(), Placement: m.GetPlacement(), Credentials: m.GetCredentials(), Installation: m.GetOwner().GetInstallation(),
 	}))
-	for missing := append(others, m.GetProviderId()); ; {
+	for missing := append([]string{m.GetProviderId()}, others...); ; {
 		event, err := stream.Recv()
 		if w.check(err); event.GetSynced() != nil {
 			w.equal("what the listing lacks", missing, []string{})
