@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/millwright-dev/millwright/e2e/internal/armsim"
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 )
 
 // azureSpec is the account's spec with some YAML laid over it.
@@ -150,6 +151,6 @@ func TestAzureNumbersOutOfRangeAreRefused(t *testing.T) {
 	r.rejects(json.RawMessage(`{"spotVMOptions":{"maxPrice":"1e-999999999"}}`), invalidConfig, "spotVMOptions.maxPrice")
 
 	// With no address that it can serve, it ends either way.
-	out, _ := exec.CommandContext(t.Context(), filepath.Join(bin(), "millwright-actuator-azure"), "--listen", "nowhere", "--settle-time", "-1m").CombinedOutput()
+	out, _ := exec.CommandContext(t.Context(), filepath.Join(binaries.MustDir(t), "millwright-actuator-azure"), "--listen", "nowhere", "--settle-time", "-1m").CombinedOutput()
 	r.must(contains(string(out), "--settle-time must not be negative"))
 }

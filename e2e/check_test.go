@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 )
 
 func TestOfflineCheckAgreesWithTheAPIServer(t *testing.T) {
@@ -71,7 +73,7 @@ func TestOfflineCheckAgreesWithTheAPIServer(t *testing.T) {
 			t.Errorf("%sthe API server said %v, want %q", manifest, refusal, field)
 		}
 
-		cmd := exec.CommandContext(t.Context(), filepath.Join(bin(), "kubectl-millwright"), "check", "--strict", "-o", "json", "-f", "-")
+		cmd := exec.CommandContext(t.Context(), filepath.Join(binaries.MustDir(t), "kubectl-millwright"), "check", "--strict", "-o", "json", "-f", "-")
 		cmd.Stdin, cmd.Env = strings.NewReader(manifest), append(os.Environ(), "KUBECONFIG="+kubeconfig)
 		out, err := cmd.Output()
 		var report struct{ Findings []struct{ Field string } }

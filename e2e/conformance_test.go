@@ -14,6 +14,7 @@ import (
 
 	"github.com/millwright-dev/millwright/actuators/conformance"
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
@@ -48,7 +49,7 @@ func TestConformanceOfVSphereThroughTheBinary(t *testing.T) {
 	}
 	invalid := vc.ProviderSpec()
 	invalid.Template = "no-such-template"
-	out, err := exec.CommandContext(t.Context(), filepath.Join(bin(), "millwright-conformance"),
+	out, err := exec.CommandContext(t.Context(), filepath.Join(binaries.MustDir(t), "millwright-conformance"),
 		"--endpoint", w.Socket("vsphere"), "--timeout", patience.String(), "--poll-interval", "100ms",
 		"--valid-spec", file("valid.json", fmt.Appendf(nil, "\uFEFF%s\r\n", sandbox.ProviderSpec(vc.ProviderSpec()).Value.Raw)),
 		"--invalid-spec", file("invalid.json", sandbox.ProviderSpec(invalid).Value.Raw),

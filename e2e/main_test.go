@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
 
@@ -45,7 +46,11 @@ var starting sync.Mutex
 func start(options sandbox.Options) (*sandbox.Sandbox, error) {
 	starting.Lock()
 	defer starting.Unlock()
-	options.Bin, options.Tap = bin(), true
+	bin, err := binaries.Dir()
+	if err != nil {
+		return nil, err
+	}
+	options.Bin, options.Tap = bin, true
 	options.CloneTime = cmp.Or(options.CloneTime, 300*time.Millisecond)
 	s, err := sandbox.Start(context.Background(), options)
 	if err == nil {
@@ -60,8 +65,6 @@ func stop(s *sandbox.Sandbox) error {
 	}
 	return nil
 }
-
-func bin() string { return cmp.Or(os.Getenv("MILLWRIGHT_BIN"), "../bin") }
 
 // The two sandboxes that tests share: one with our CRDs, one with OpenShift's own.
 var (

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 	"github.com/millwright-dev/millwright/e2e/internal/scripted"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
@@ -145,9 +146,8 @@ func TestPluginNamesWhatIsWrongWithACommandLine(t *testing.T) {
 func TestPluginCompletesThroughKubectl(t *testing.T) {
 	w := shared(t)
 	m := w.machine("a", scripted.Spec{Kind: "NoSuchKind"})
-	plugins, err := filepath.Abs(bin())
 	links := t.TempDir()
-	w.must(errors.Join(err, os.Symlink(filepath.Join(plugins, "kubectl-millwright"), filepath.Join(links, "kubectl_complete-millwright"))))
+	w.must(os.Symlink(filepath.Join(binaries.MustDir(t), "kubectl-millwright"), filepath.Join(links, "kubectl_complete-millwright")))
 	for typed, want := range map[string]string{"machine/": "machine/" + m.Name, "machines t": m.Name, "mh": "mhc/"} {
 		cmd := w.userCommand(fmt.Sprintf("kubectl __complete millwright why -n %s %s", w.ns, typed))
 		cmd.Env[len(cmd.Env)-1] += ":" + links

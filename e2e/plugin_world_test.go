@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 )
 
 // pluginCause is a part of the JSON of "why", as it was first released.
@@ -26,10 +28,8 @@ type pluginCause struct {
 
 // userCommand runs a shell's command line where kubectl can find the plugin.
 func (w *world) userCommand(line string) *exec.Cmd {
-	plugins, err := filepath.Abs(bin())
-	w.must(err)
 	cmd := exec.CommandContext(w.Context(), "/bin/sh", "-c", "exec "+line)
-	cmd.Env = []string{"KUBECONFIG=" + w.Kubeconfig, "HOME=" + w.Dir, "PATH=" + plugins + ":" + os.Getenv("KUBEBUILDER_ASSETS")}
+	cmd.Env = []string{"KUBECONFIG=" + w.Kubeconfig, "HOME=" + w.Dir, "PATH=" + binaries.MustDir(w) + ":" + os.Getenv("KUBEBUILDER_ASSETS")}
 	return cmd
 }
 

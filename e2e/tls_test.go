@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -76,7 +77,7 @@ func TestActuatorAdmitsOnlyTheController(t *testing.T) {
 
 	// Plaintext takes a flag on each side.
 	address = w.freeAddress()
-	out, _ := exec.CommandContext(w.Context(), filepath.Join(bin(), vsphereBinary), "--listen", address).CombinedOutput()
+	out, _ := exec.CommandContext(w.Context(), filepath.Join(binaries.MustDir(w), vsphereBinary), "--listen", address).CombinedOutput()
 	w.must(contains(string(out), "or else --allow-plaintext"))
 	w.launch(vsphereBinary, "--listen", address, "--allow-plaintext")
 	w.relaunch("--allow-plaintext")

@@ -1,12 +1,10 @@
 package chaos
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -22,6 +20,7 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/armsim"
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
 	"github.com/millwright-dev/millwright/e2e/internal/libvirtsim"
@@ -59,7 +58,7 @@ func newCluster(t *testing.T) *cluster {
 	c.judge = newJudge(c)
 	var err error
 	c.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{
-		Bin: cmp.Or(os.Getenv("MILLWRIGHT_BIN"), "../../bin"), Tap: true, Quiet: true,
+		Bin: binaries.MustDir(t), Tap: true, Quiet: true,
 		CloneTime: 900 * time.Millisecond, BootTime: 100 * time.Millisecond, OnPower: c.judge.power,
 	})
 	c.must(err)

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 	"github.com/millwright-dev/millwright/e2e/internal/dnssim"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
@@ -69,9 +70,8 @@ func newCluster(t *testing.T) *cluster {
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
 	t.Cleanup(stop)
 	c := &cluster{T: t, ctx: ctx, ns: sandbox.Namespace, pods: map[string][]*pod{}}
-	bin, err := filepath.Abs(cmp.Or(os.Getenv("MILLWRIGHT_BIN"), "../../bin"))
-	c.must(err)
-	c.Sandbox, err = sandbox.Start(ctx, sandbox.Options{Bin: bin, Bare: true, CloneTime: 300 * time.Millisecond})
+	var err error
+	c.Sandbox, err = sandbox.Start(ctx, sandbox.Options{Bin: binaries.MustDir(t), Bare: true, CloneTime: 300 * time.Millisecond})
 	c.must(err)
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -1,7 +1,6 @@
 package libvirt
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -37,11 +37,11 @@ func (h *host) startActuator(flags ...string) *actuator {
 	a.endpoint = "unix://" + filepath.Join(a.home, "sock")
 	log := must(os.Create(filepath.Join(a.home, "log")))
 	defer log.Close()
-	binary := filepath.Join(cmp.Or(os.Getenv("MILLWRIGHT_BIN"), "../../bin"), "millwright-actuator-libvirt")
+	binary := filepath.Join(binaries.MustDir(h), "millwright-actuator-libvirt")
 	process := exec.CommandContext(h.Context(), binary, append(flags, "--listen", a.endpoint, "--log-level", "debug")...)
 	process.Stderr, process.Env = log, []string{"HOME=" + a.home, "TMPDIR=" + a.home, "SSH_AUTH_SOCK=" + filepath.Join(a.home, "agent")}
 	if err := process.Start(); err != nil {
-		h.Fatalf("%v; run `make build` first", err)
+		h.Fatal(err)
 	}
 	conn := must(grpc.NewClient(a.endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(grpc.ConnectParams{
 		Backoff: backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 10 * time.Second,

@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
@@ -78,7 +79,7 @@ func start(t *testing.T) *rig {
 	address := free.Addr().(*net.TCPAddr)
 	endpoint, socket := "http://"+address.String(), filepath.Join(t.TempDir(), "aws.sock")
 	r.run("tcp", address.String(), ec2sim.EnvFor(endpoint), server, "-H", "127.0.0.1", "-p", strconv.Itoa(address.Port))
-	r.run("unix", socket, ec2sim.EnvFor(endpoint), "../../bin/millwright-actuator-aws", "--listen", "unix://"+socket)
+	r.run("unix", socket, ec2sim.EnvFor(endpoint), filepath.Join(binaries.MustDir(t), "millwright-actuator-aws"), "--listen", "unix://"+socket)
 
 	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	r.must(err)

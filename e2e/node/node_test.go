@@ -22,6 +22,7 @@ import (
 
 	"github.com/millwright-dev/millwright/actuators/conformance"
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
 
@@ -43,7 +44,7 @@ type rig struct {
 func start(t *testing.T) *rig {
 	r := &rig{T: t, cloud: t.TempDir()}
 	var err error
-	r.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{Bin: "../../bin"})
+	r.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{Bin: binaries.MustDir(t)})
 	r.must(err)
 	t.Cleanup(func() {
 		if t.Failed() {

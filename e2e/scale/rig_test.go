@@ -1,12 +1,10 @@
 package scale
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"sync"
 	"testing"
 	"time"
@@ -19,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/cloudsim"
 	"github.com/millwright-dev/millwright/e2e/internal/metal3"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
@@ -40,7 +39,7 @@ type rig struct {
 
 func newRig(t testing.TB, provider string, machines int) *rig {
 	s, err := sandbox.Start(t.Context(), sandbox.Options{
-		Bin: cmp.Or(os.Getenv("MILLWRIGHT_BIN"), "../../bin"), Latency: 10 * time.Millisecond, CloneTime: 2 * time.Second, BootTime: time.Second, Quiet: true,
+		Bin: binaries.MustDir(t), Latency: 10 * time.Millisecond, CloneTime: 2 * time.Second, BootTime: time.Second, Quiet: true,
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -3,7 +3,6 @@
 package upgrade
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/e2e/internal/armsim"
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/ec2sim"
 	"github.com/millwright-dev/millwright/e2e/internal/sandbox"
 )
@@ -47,8 +47,7 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T, released string) *cluster {
-	today, err := filepath.Abs(cmp.Or(os.Getenv("MILLWRIGHT_BIN"), "../../bin"))
-	must(t, err)
+	today := binaries.MustDir(t)
 	c := &cluster{T: t, installed: t.TempDir(), today: today}
 	install(t, c.installed, filepath.Join(today, "*")) // For the actuators that came later.
 	install(t, c.installed, filepath.Join(released, "bin", "*"))

@@ -3,7 +3,6 @@
 package vsphere_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -22,6 +21,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
@@ -109,8 +109,8 @@ type actuator struct {
 	logFile string
 }
 
-func binary() string {
-	return filepath.Join(cmp.Or(os.Getenv("MILLWRIGHT_BIN"), "../../bin"), "millwright-actuator-vsphere")
+func binary(tb testing.TB) string {
+	return filepath.Join(binaries.MustDir(tb), "millwright-actuator-vsphere")
 }
 
 func startActuator(tb testing.TB, env []string, flags ...string) *actuator {
@@ -119,10 +119,10 @@ func startActuator(tb testing.TB, env []string, flags ...string) *actuator {
 	a := &actuator{logFile: filepath.Join(dir, "log")}
 	log := must(os.Create(a.logFile))
 	defer log.Close()
-	a.process = exec.CommandContext(tb.Context(), binary(), append(flags, "--listen", address, "--log-level", "debug")...)
+	a.process = exec.CommandContext(tb.Context(), binary(tb), append(flags, "--listen", address, "--log-level", "debug")...)
 	a.process.Stderr, a.process.Env = log, append([]string{}, env...) // No proxy from the environment.
 	if err := a.process.Start(); err != nil {
-		tb.Fatalf("%v; run `make build` first", err)
+		tb.Fatal(err)
 	}
 	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 10 * time.Second})))

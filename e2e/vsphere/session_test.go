@@ -184,7 +184,7 @@ func TestCertificatesAreVerified(t *testing.T) {
 func TestBadFlagsAreRefused(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{"--vcenter-port=0", "--max-clones=0", "--vcenter-ca-file=session_test.go"} {
-		output, err := exec.CommandContext(t.Context(), binary(), flag, "--listen", "unix://"+t.TempDir()+"/sock").CombinedOutput()
+		output, err := exec.CommandContext(t.Context(), binary(t), flag, "--listen", "unix://"+t.TempDir()+"/sock").CombinedOutput()
 		if name, _, _ := strings.Cut(flag, "="); err == nil || !strings.Contains(string(output), name) {
 			t.Errorf("%s: %v, %s", flag, err, output)
 		}

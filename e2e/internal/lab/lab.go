@@ -17,6 +17,8 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+
+	"github.com/millwright-dev/millwright/e2e/internal/binaries"
 )
 
 // Dir holds the lab's files. It exists only inside the lab.
@@ -45,11 +47,15 @@ func enter() error {
 	if os.Geteuid() != 0 {
 		return errors.New("these tests need root, to make their namespaces; run make test-vm as root")
 	}
+	bin, err := binaries.Dir() // Go's caches are out of reach inside.
+	if err != nil {
+		return err
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The shell is process 1: it reaps daemons, and when it ends the kernel kills all that is left.
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", `"$@"; exit`, "lab"}, os.Args...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), insideVariable+"=1"), os.Stdout, os.Stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), insideVariable+"=1", "MILLWRIGHT_BIN="+bin), os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
 		Unshareflags: syscall.CLONE_NEWNS, // Unlike the clone flag, this also makes every mount private.
