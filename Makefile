@@ -19,7 +19,7 @@ LDFLAGS    = -X $(MODULE)/actuators/sdk.version=$(VERSION) -X $(MODULE)/controll
 COMMANDS := $(wildcard ./controller/cmd/* ./actuators/*/cmd/* ./e2e/cmd/*)
 IMAGES   := $(filter-out kubectl-millwright millwright-actuator-example sandbox,$(notdir $(COMMANDS)))
 # The test packages that need more than `make test` does.
-TAGS     := moto,node,release,vm
+TAGS     := moto,node,release,upgrade,vm
 # The contract as last released.
 BASELINE := proto/released.binpb
 
@@ -49,7 +49,7 @@ export KUBEBUILDER_ASSETS ?= $(CURDIR)/$(OWN_ASSETS)
 export HELM               ?= $(CURDIR)/$(OWN_HELM)
 export MOTO_SERVER        ?= $(CURDIR)/$(OWN_MOTO)
 
-.PHONY: soak bench-scale help demo sandbox test test-moto test-node test-release test-vm bench build images dist generate lint breaking baseline
+.PHONY: soak bench-scale help demo sandbox test test-moto test-node test-release test-upgrade test-vm bench build images dist generate lint breaking baseline
 .PHONY: assets helm moto valid-version vm-host vm-packages
 .DEFAULT_GOAL := help
 
@@ -74,6 +74,9 @@ test-node: build assets actuators/example/node/node_modules ## Test the example 
 
 test-release: build assets helm images dist ## Check the images and archives, and run the demo from an archive
 	go test -count=1 -tags release -timeout 20m ./e2e/release
+
+test-upgrade: build assets ## Carry on from the last release's state with today's binaries
+	go test -count=1 -tags upgrade -timeout 20m ./e2e/upgrade
 
 # What test-vm needs of Debian 12, as PACKAGE:PROGRAM.
 VM_NEEDS := libvirt-daemon:libvirtd libvirt-daemon-driver-qemu:virt-qemu-run libvirt-clients:virsh qemu-system-x86:qemu-system-x86_64 \
