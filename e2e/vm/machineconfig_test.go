@@ -160,7 +160,7 @@ func update(e *edge) {
 func powerCut(e *edge) {
 	e.retarget(func() { e.configure("60-interrupted", "", interruptedConfig) })
 	// By then the file is written, and the boot loader's menu is not.
-	e.shell(e.first, "until test -e /boot/grub/grub.cfg.new; do sleep 0.2; done; grep -q Writing /etc/machine-config-daemon/journal.json")
+	e.shell(e.first, "until test -e /boot/grub/grub.cfg.draft.new; do sleep 0.2; done; grep -q Writing /etc/machine-config-daemon/journal.json")
 	e.virsh("destroy", e.first.Name)
 	e.virsh("start", e.first.Name)
 	e.reached("the power was cut")

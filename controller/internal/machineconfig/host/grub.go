@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -16,6 +17,8 @@ const (
 	// grubSettings sorts last, as cloud images overwrite the variable in a file of their own.
 	grubSettings = "/etc/default/grub.d/zz-millwright.cfg"
 	grubMenu     = "/boot/grub/grub.cfg"
+	// draftSuffix names update-grub's output. It empties that file and then fills it, so it must not be the menu.
+	draftSuffix = ".draft"
 
 	flatcarMark = "/usr/share/flatcar"
 	flatcarMenu = "/oem/grub.cfg"
@@ -59,14 +62,29 @@ func (l updateGrub) SetArguments(ctx context.Context, _, want []string) error {
 	if err := l.Put(grubSettings, settings); err != nil {
 		return err
 	}
-	if _, err := l.run(ctx, "", "update-grub"); err != nil {
+	return cmp.Or(l.replaceMenu(ctx, want), l.Remove(grubMenu+draftSuffix))
+}
+
+func (l updateGrub) replaceMenu(ctx context.Context, want []string) error {
+	if _, err := l.run(ctx, "", "update-grub", "-o", grubMenu+draftSuffix); err != nil {
 		return err
 	}
-	menu, err := l.Read(grubMenu)
-	if err == nil && !bytes.Contains(menu, []byte(grubWords(want))) {
+	draft, err := l.Read(grubMenu + draftSuffix)
+	if err != nil {
+		return err
+	}
+	if !bytes.Contains(draft, []byte(grubWords(want))) {
 		return fmt.Errorf("update-grub left the kernel arguments of %s out of %s", grubSettings, grubMenu)
 	}
-	return err
+	name, _, err := l.Resolve(grubMenu)
+	if err != nil {
+		return err
+	}
+	old, err := l.Get(name)
+	if err != nil {
+		return err
+	}
+	return l.Put(name, OwnFile(draft, cmp.Or(old.Mode, 0o600)))
 }
 
 // grubWords quotes arguments for GRUB's own language, whose single quotes are the shell's.

@@ -49,5 +49,6 @@ fi
 		unless(CheckArguments(flatcar{}, arguments), "menu="+flatcarMenu, `[ -e "$root/oem" ] || menu=`+oldFlatcarMenu,
 			printed(string(block.Set(nil, flatcarLinesFor(arguments))))+` >>"$root$menu"`),
 		unless(CheckArguments(updateGrub{}, arguments), `mkdir -p "$root`+path.Dir(grubSettings)+`"`,
-			printed(grubSettingsFor(arguments))+` >"$root`+grubSettings+`"`, "update-grub"))
+			printed(grubSettingsFor(arguments))+` >"$root`+grubSettings+`"`,
+			`menu=$(readlink -m "$root`+grubMenu+`")`, `draft=$menu`+draftSuffix, `update-grub -o "$draft"`, "sync", `mv "$draft" "$menu"`))
 }

@@ -8,12 +8,14 @@ import (
 	"testing"
 )
 
-// runScript gives it the root's tools, and of this machine's only mkdir.
+// runScript gives it the root's tools, and of this machine's only a few that handle files.
 func runScript(t *testing.T, root string, arguments []string) (string, error) {
-	mkdir, err := exec.LookPath("mkdir")
-	must(t, err)
 	bin := t.TempDir()
-	must(t, os.Symlink(mkdir, bin+"/mkdir"))
+	for name, tool := range map[string]string{"mkdir": "mkdir", "mv": "mv", "readlink": "readlink", "sync": "true"} {
+		program, err := exec.LookPath(tool)
+		must(t, err)
+		must(t, os.Symlink(program, bin+"/"+name))
+	}
 	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-ec", ArgumentsScript(arguments))
 	cmd.Env, cmd.Dir = []string{"root=" + root, "PATH=" + root + "/usr/bin:" + bin}, root
 	out, err := cmd.CombinedOutput()
@@ -70,5 +72,44 @@ func TestAFirstBootSetsArgumentsOnAReadOnlyBootFolder(t *testing.T) {
 	out, err := runScript(t, root, []string{"n=1", `q="it's $x"`})
 	if got, _ := h.Read("/boot/arguments"); err != nil || string(got) != "ro n=1 q=\"it's $x\"\n" {
 		t.Errorf("the arguments are %q: %s %v", got, out, err)
+	}
+}
+
+// The real update-grub empties its output and then fills it, so a power cut or a full disk can come between.
+func TestAnInterruptedUpdateGrubLeavesTheMenuWhole(t *testing.T) {
+	const interrupted = `#!/bin/sh
+root=${0%/usr/bin/*} output=${2:-/boot/grub/grub.cfg}
+: >"$root${output#"$root"}"
+exit 1
+`
+	for name, set := range map[string]func(h *Host, root string) error{
+		"the agent":    func(h *Host, _ string) error { return updateGrub{h}.SetArguments(t.Context(), nil, []string{"a=1"}) },
+		"a first boot": func(_ *Host, root string) error { _, err := runScript(t, root, []string{"a=1"}); return err },
+	} {
+		root := t.TempDir()
+		h := open(t, root)
+		must(t, h.Put("/usr/bin/update-grub", OwnFile([]byte(interrupted), 0o755)))
+		must(t, h.Put(grubMenu, OwnFile([]byte("whole"), 0o600)))
+		err := set(h, root)
+		if menu, _ := h.Read(grubMenu); err == nil || string(menu) != "whole" {
+			t.Errorf("%s left the menu %q, and gave %v", name, menu, err)
+		}
+	}
+}
+
+func TestALinkedMenuIsWrittenThroughItsLink(t *testing.T) {
+	root := t.TempDir()
+	h := open(t, root)
+	must(t, h.PutProgram("/usr/bin/update-grub", "../../../../e2e/internal/sandbox/nodetools/update-grub"))
+	for _, name := range []string{"/boot/efi/grub.cfg", "/var/log/calls"} {
+		must(t, h.Put(name, OwnFile(nil, 0o644)))
+	}
+	must(t, h.Put(grubMenu, Entry{Kind: Symlink, Link: "../efi/grub.cfg", UID: -1, GID: -1}))
+	out, err := runScript(t, root, []string{"a=1"})
+	byScript, _ := h.Read("/boot/efi/grub.cfg")
+	must(t, updateGrub{h}.SetArguments(t.Context(), nil, []string{"a=2"}))
+	byAgent, _ := h.Read("/boot/efi/grub.cfg")
+	if err != nil || !strings.Contains(string(byScript), "a=1") || !strings.Contains(string(byAgent), "a=2") {
+		t.Errorf("the menu had %q, then %q: %s %v", byScript, byAgent, out, err)
 	}
 }
