@@ -64,7 +64,9 @@ func (a *Agent) restartUnit(ctx context.Context, unit string, c *change) error {
 		state == host.NotFound && (wasOurs || wasSet || isSet),
 		c.to.disables(unit) && !c.from.disables(unit),
 		state == host.Disabled && before.Enabled:
-		_ = a.Host.Systemctl(ctx, "stop", unit) // It fails for a unit that is not loaded.
+		// Stopping does not clear a failure, and may cause one. Both fail for a unit that is not loaded.
+		_ = a.Host.Systemctl(ctx, "stop", unit)
+		_ = a.Host.Systemctl(ctx, "reset-failed", unit)
 		return nil
 	case c.to.disables(unit), state == host.Disabled && wasSet:
 		return a.Host.Systemctl(ctx, "try-restart", unit) // A socket, another unit or a person may have started it.

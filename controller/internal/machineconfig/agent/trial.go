@@ -41,8 +41,13 @@ func (a *Agent) termsFor(ctx context.Context, c *change) (t terms, _ error) {
 	if err != nil {
 		return t, err
 	}
+	before := &trial{rebooted: c.effect.Reboot, enabled: c.to.enabledUnits(), invocations: map[string]string{}}
 	for _, s := range statuses {
-		if !s.Failed() && !s.Crashing() || slices.Contains(changed, s.Name) {
+		trouble, err := a.troubleOf(ctx, before, s, true)
+		if err != nil {
+			return t, err
+		}
+		if !s.Failed() && trouble == "" || slices.Contains(changed, s.Name) {
 			t.Units = append(t.Units, s.Name)
 		}
 		if s.Running() && slices.Contains(nodeUnits, s.Name) {
@@ -146,11 +151,9 @@ func (a *Agent) unitTrouble(ctx context.Context, t *trial, late bool) (string, e
 		if s.Failed() {
 			return "", failedTrial{fmt.Errorf("unit %s has failed (%s)", s.Name, causeOf(s))}
 		}
-		text := t.troubleOf(s, late)
-		if text == "" && t.rebooted && slices.Contains(t.enabled, s.Name) {
-			if text, err = a.passedOver(ctx, s); err != nil {
-				return "", err
-			}
+		text, err := a.troubleOf(ctx, t, s, late)
+		if err != nil {
+			return "", err
 		}
 		if text != "" {
 			found = append(found, "unit "+s.Name+" "+text)
@@ -166,7 +169,14 @@ func causeOf(s host.UnitStatus) string {
 	return s.Result
 }
 
-func (t *trial) troubleOf(s host.UnitStatus, late bool) string {
+func (a *Agent) troubleOf(ctx context.Context, t *trial, s host.UnitStatus, late bool) (string, error) {
+	if text := t.stateTrouble(s, late); text != "" || !t.rebooted || !slices.Contains(t.enabled, s.Name) {
+		return text, nil
+	}
+	return a.passedOver(ctx, s)
+}
+
+func (t *trial) stateTrouble(s host.UnitStatus, late bool) string {
 	last := t.invocations[s.Name]
 	if delete(t.invocations, s.Name); s.Running() && s.Type != "oneshot" {
 		t.invocations[s.Name] = s.InvocationID

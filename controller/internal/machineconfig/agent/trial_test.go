@@ -243,3 +243,38 @@ func TestARollBackDoesNotWaitForAnAbsentAPIServer(t *testing.T) {
 	same(r, "the disk", r.disk(), want)
 	same(r, "reboots", r.reboots, 2)
 }
+
+func TestAConfigMayTakeAwayAUnitThatHasFailed(t *testing.T) {
+	for name, members := range map[string]string{
+		"dropped":           files(),
+		"masked":            units(`{"name":"app.service","mask":true}`),
+		"no longer enabled": units(`{"name":"app.service","contents":"[Install]\nWantedBy=multi-user.target"}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := started(newRig(t))
+			r.restarting(r.config("old", units(enabledUnit("app.service", "[Service]"+install))), "app.service")
+			r.reach("old")
+			r.write("/run/units/app.service", "failed failed exit-code 1 1\n")
+			r.restarting(r.config("new", members), "app.service")
+			r.reach("new")
+		})
+	}
+}
+
+func TestAUnitThatWasNotUpBeforeRollsNoOtherChangeBack(t *testing.T) {
+	for name, c := range map[string]struct{ contents, state string }{
+		"never started":  {"[Unit]\nRequires=absent.service", "inactive dead success 0 0"},
+		"stuck starting": {fails + "Type=notify\nRestart=always", "activating start success 1 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			broken := units(enabledUnit("app.service", c.contents+install))
+			r.link(content.UnitDir+"/multi-user.target.wants/app.service", content.UnitPath("app.service"))
+			r.write("/run/units/app.service", c.state+"\n")
+			r.born(broken)
+			r.config("new", broken+","+files("/etc/new=new"))
+			r.reach("new")
+			same(r, "reboots", r.reboots, 1)
+		})
+	}
+}
