@@ -132,6 +132,7 @@ func (r *rig) newAgent() *Agent {
 	r.must(err)
 	r.Cleanup(func() { r.must(h.Close()) })
 	h.Trace = func(action, subject string) { r.trace(action, subject) }
+	h.Sync = func(*os.File) error { return nil } // It is slow, and a kill loses nothing without it.
 	return &Agent{
 		Options: Options{Node: "node", Timeout: timeout, Settle: settle, Program: r.root + "/usr/bin/chpasswd"},
 		Host:    h, Watch: func(_, _ []string) {}, Now: func() time.Time { return r.now },

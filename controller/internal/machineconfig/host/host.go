@@ -19,6 +19,8 @@ import (
 type Host struct {
 	// Trace is told of each change before it is made.
 	Trace func(action, subject string)
+	// Sync makes a file or a folder durable.
+	Sync func(*os.File) error
 
 	root   *os.Root
 	chroot bool
@@ -34,7 +36,7 @@ func Open(dir string, chroot bool) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{root: root, chroot: chroot, Trace: func(action, subject string) { slog.Debug(action, "subject", subject) }}, nil
+	return &Host{root: root, chroot: chroot, Sync: (*os.File).Sync, Trace: func(action, subject string) { slog.Debug(action, "subject", subject) }}, nil
 }
 
 // Close releases the root.

@@ -120,7 +120,7 @@ func (h *Host) create(at string, e Entry, data io.Reader) error {
 	}
 	_, err = io.Copy(f, data)
 	// The mode comes second, as chown clears the setuid bit.
-	return cmp.Or(err, f.Chown(e.UID, e.GID), f.Chmod(e.Mode), f.Sync(), f.Close())
+	return cmp.Or(err, f.Chown(e.UID, e.GID), f.Chmod(e.Mode), h.Sync(f), f.Close())
 }
 
 func (h *Host) remove(at string) error {
@@ -180,5 +180,5 @@ func (h *Host) sync(dir string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(f.Sync(), f.Close())
+	return cmp.Or(h.Sync(f), f.Close())
 }
