@@ -23,6 +23,12 @@ func (a *Agent) verify(ctx context.Context, c, next *config, arguments bool) err
 			found = append(found, err.Error())
 			continue
 		}
+		if f.Path == c.KeysPath() && difference(have, entryOf(f)) != "" {
+			// An earlier release wrote the keys there, whatever the user's home.
+			if old, err := a.Host.Get(content.SSHKeysPath); err == nil && difference(old, entryOf(f)) == "" {
+				continue
+			}
+		}
 		if strings.HasSuffix(f.Path, content.AuthorizedKeys) {
 			have.Data, _ = block.Cut(have.Data)
 		}

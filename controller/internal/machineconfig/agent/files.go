@@ -47,7 +47,7 @@ func (w *writer) restoreFile(ctx context.Context, f content.File) error {
 	case o != nil:
 		return w.host.Put(f.Path, o.File)
 	}
-	e, err := unsavedOriginal(ctx, w.host, f)
+	e, err := w.unsavedOriginal(ctx, f)
 	if unknown, ok := errors.AsType[*host.NoOriginal](err); ok {
 		w.kept = append(w.kept, fmt.Sprintf("%s is in no config now but stays as it was, since %s and no copy of the original is left", f.Path, unknown.Why))
 		return nil
@@ -60,7 +60,7 @@ func (w *writer) restoreFile(ctx context.Context, f content.File) error {
 
 // makeSSHFolders makes those above a file as sshd and their user need them.
 func (w *writer) makeSSHFolders(name string) error {
-	keys := path.Dir(content.SSHKeysPath)
+	keys := path.Dir(w.to.KeysPath())
 	for _, dir := range []string{path.Dir(keys), keys} {
 		if !strings.HasPrefix(name, dir+"/") {
 			return nil

@@ -153,3 +153,27 @@ func TestADriftedHostStillHasItsConfigsKeys(t *testing.T) {
 	r.failsWith("one", degraded, "/etc/new")
 	same(r, "the keys", r.keys(), []string{"own", "one"})
 }
+
+func TestTheKeysFileIsInCoresOwnHome(t *testing.T) {
+	const fragment = "/.ssh/authorized_keys.d/ignition"
+	with := func(keys string) string {
+		return `"passwd":{"users":[{"name":"core","homeDir":"/srv/core/","sshAuthorizedKeys":[` + keys + `]}]}`
+	}
+	for writer, home := range map[string]string{"Ignition": "/srv/core", "the release": "/home/core"} {
+		t.Run(writer, func(t *testing.T) {
+			r := newRig(t)
+			r.write("/etc/passwd", strings.Replace(r.read("/etc/passwd"), "/home/", "/srv/", 1))
+			r.write(home+fragment, "one\n")
+			r.must(os.Chmod(r.root+home+fragment, 0o600))
+			r.must(store(r.agent.Host, content.CurrentConfigPath, r.config("one", with(`"one"`))))
+			r.reach("one")
+			r.config("two", with(`"two"`))
+			r.reach("two")
+			same(r, "the keys", r.read("/srv/core"+fragment), "two\n")
+			r.config("none", with(""))
+			r.reach("none")
+			same(r, "the keys", r.read("/srv/core"+fragment)+r.read("/srv/core"+content.AuthorizedKeys), "")
+			same(r, "reboots", r.reboots, 0)
+		})
+	}
+}

@@ -57,11 +57,12 @@ func openShiftNoOriginal(name string) string {
 }
 
 // unsavedOriginal looks for the original of a file that someone else wrote: Ignition, or OpenShift's daemon.
-func unsavedOriginal(ctx context.Context, h *host.Host, f content.File) (host.Entry, error) {
+func (w *writer) unsavedOriginal(ctx context.Context, f content.File) (host.Entry, error) {
+	h := w.host
 	switch {
 	case h.Exists(openShiftOriginal(f.Path)):
 		return h.Get(openShiftOriginal(f.Path))
-	case h.Exists(openShiftNoOriginal(f.Path)), f.Path == content.SSHKeysPath:
+	case h.Exists(openShiftNoOriginal(f.Path)), f.Path == w.from.KeysPath():
 		return host.Entry{Kind: host.Absent}, nil
 	}
 	e, err := h.Shipped(ctx, f.Path)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
@@ -29,8 +30,10 @@ const (
 	ForcePath = "/run/machine-config-daemon-force"
 	// UnitDir holds units, their drop-ins and their masks.
 	UnitDir = "/etc/systemd/system"
-	// SSHKeysPath holds the authorized keys of User.
-	SSHKeysPath = "/home/core/.ssh/authorized_keys.d/ignition"
+	// SSHKeysPath holds the authorized keys of User, unless a config sets another home folder.
+	SSHKeysPath  = defaultHome + ignitionKeys
+	defaultHome  = "/home/" + User
+	ignitionKeys = "/.ssh/authorized_keys.d/ignition"
 	// AuthorizedKeys, below a home folder, is the one place where every sshd looks.
 	AuthorizedKeys = "/.ssh/authorized_keys"
 )
@@ -46,6 +49,8 @@ type Config struct {
 	Units []Unit
 	// HasUser is set if the config names User, who must then exist.
 	HasUser bool
+	// homeDir is that of User, if the config sets one.
+	homeDir string
 	// SSHKeys are those of User, a line each.
 	SSHKeys []byte
 	// PasswordHash is that of User, or empty.
@@ -133,6 +138,12 @@ func (c *Config) File(path string) (File, bool) {
 	}
 	return c.Files[i], true
 }
+
+// Home is the home folder that Ignition gives User.
+func (c *Config) Home() string { return path.Join("/", cmp.Or(c.homeDir, defaultHome)) }
+
+// KeysPath is where Ignition writes SSHKeys.
+func (c *Config) KeysPath() string { return path.Join(c.Home(), ignitionKeys) }
 
 // Size is how many bytes its files hold.
 func (c *Config) Size() (n int) {

@@ -57,7 +57,7 @@ func (c *Config) addUser(Restarts) error {
 		if u.Name != User {
 			continue
 		}
-		c.HasUser = ptr.Deref(u.ShouldExist, true)
+		c.HasUser, c.homeDir = ptr.Deref(u.ShouldExist, true), ptr.Deref(u.HomeDir, "")
 		c.PasswordHash = ptr.Deref(u.PasswordHash, "")
 		if strings.ContainsFunc(c.PasswordHash, func(r rune) bool { return r == ':' || unicode.IsSpace(r) || unicode.IsControl(r) }) {
 			return &ignition.Fault{Field: fmt.Sprintf("%s.passwd.users[%d].passwordHash", ignition.Root, i), Entry: User,
@@ -73,7 +73,7 @@ func (c *Config) addUser(Restarts) error {
 		}
 		keys := strings.TrimSuffix(strings.Join(lines, "\n"), "\n") + "\n"
 		c.SSHKeys = []byte(keys)
-		c.Files = append(c.Files, File{Path: SSHKeysPath, Data: c.SSHKeys, Mode: 0o600, User: Owner{Name: User}, Group: Owner{Name: User}})
+		c.Files = append(c.Files, File{Path: c.KeysPath(), Data: c.SSHKeys, Mode: 0o600, User: Owner{Name: User}, Group: Owner{Name: User}})
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func bootConfig(rendered *mcfgv1.MachineConfig) (types.Config, error) {
 	})
 	config.Storage.Files = append(config.Storage.Files, privateFile(content.CurrentConfigPath, current), privateFile(content.NodeAnnotationsPath, annotations))
 	addArguments(&config, wanted.KernelArguments)
-	addKeys(&config, wanted.SSHKeys)
+	addKeys(&config, wanted)
 	return config, errors.Join(currentErr, annotationsErr)
 }
 

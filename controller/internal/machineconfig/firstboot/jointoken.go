@@ -3,8 +3,6 @@ package firstboot
 import (
 	"bytes"
 	"crypto/sha512"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -79,9 +77,5 @@ func fillJoinToken(config *types.Config, rendered *mcfgv1.MachineConfig, token s
 			fill(dropin.Contents)
 		}
 	}
-	whole, err := json.Marshal(config)
-	if bytes.Contains(whole, []byte(placeholder)) {
-		return errors.New(placeholder + " may stand only in the contents of a file, a unit or a drop-in")
-	}
-	return err
+	return c.CheckPlaceholder() // An earlier release may have rendered it.
 }

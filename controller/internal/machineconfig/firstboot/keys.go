@@ -1,12 +1,10 @@
 package firstboot
 
 import (
-	"cmp"
 	"path"
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/block"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
@@ -14,13 +12,11 @@ import (
 
 // addKeys appends the SSH keys to authorized_keys as the agent would, so that a login
 // works on a machine that never joins. Only CoreOS's sshd reads the file that Ignition writes.
-func addKeys(config *types.Config, keys []byte) {
-	user := slices.IndexFunc(config.Passwd.Users, func(u types.PasswdUser) bool { return u.Name == content.User })
-	if len(keys) == 0 || !ptr.Deref(config.Passwd.Users[user].ShouldExist, true) {
+func addKeys(config *types.Config, wanted *content.Config) {
+	if len(wanted.SSHKeys) == 0 || !wanted.HasUser {
 		return
 	}
-	core := config.Passwd.Users[user]
-	name := path.Join(cmp.Or(ptr.Deref(core.HomeDir, ""), "/home/"+content.User), content.AuthorizedKeys)
+	name := path.Join(wanted.Home(), content.AuthorizedKeys)
 	if slices.ContainsFunc(config.Storage.Links, func(l types.Link) bool { return l.Path == name }) {
 		return // Ignition cannot append through a link. The agent can.
 	}
@@ -30,5 +26,5 @@ func addKeys(config *types.Config, keys []byte) {
 		f.Path, f.Mode, f.User.Name = name, new(0o600), new(content.User)
 		i, config.Storage.Files = len(config.Storage.Files), append(config.Storage.Files, f)
 	}
-	config.Storage.Files[i].Append = []types.Resource{{Source: dataURL(block.Set(nil, keys))}}
+	config.Storage.Files[i].Append = []types.Resource{{Source: dataURL(block.Set(nil, wanted.SSHKeys))}}
 }

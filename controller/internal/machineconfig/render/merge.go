@@ -31,7 +31,8 @@ func merge(sources []source) (merged types.Config, arguments []string, restarts 
 		}
 		// The last source to touch a path decides what a change to it takes.
 		for _, path := range s.paths() {
-			if delete(restarts, path); s.restart != nil && path != content.SSHKeysPath {
+			keys := path == content.SSHKeysPath || path == s.KeysPath() && len(s.SSHKeys) > 0
+			if delete(restarts, path); s.restart != nil && !keys {
 				restarts[path] = s.restart
 			}
 		}

@@ -63,8 +63,10 @@ func read(mc *mcfgv1.MachineConfig) (s source, err error) {
 			return s, err
 		}
 	}
-	s.Config, err = content.Of(mc)
-	return s, err
+	if s.Config, err = content.Of(mc); err != nil {
+		return s, err
+	}
+	return s, s.CheckPlaceholder()
 }
 
 // Render merges MachineConfigs. Its error names those at fault.

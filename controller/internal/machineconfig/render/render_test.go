@@ -235,3 +235,34 @@ func TestFirstBootSettingsCannotChange(t *testing.T) {
 		}
 	}
 }
+
+func TestTheJoinTokenStandsOnlyInContents(t *testing.T) {
+	const token = v1alpha1.JoinTokenPlaceholder
+	for field, mc := range map[string]*mcfgv1.MachineConfig{
+		"spec.config.passwd":  config("bad", "3.2.0", `"passwd":{"users":[{"name":"core","sshAuthorizedKeys":["`+token+`"]}]}`),
+		"spec.config.storage": config("bad", "3.2.0", files(`{"path":"/etc/`+token+`","contents":{"source":"data:,"}}`)),
+		"spec.config.systemd": config("bad", "3.2.0", units(`{"name":"a.service","dropins":[{"name":"`+token+`.conf"}]}`)),
+		"spec.kernelArguments": config("bad", "3.2.0", "", func(mc *mcfgv1.MachineConfig) {
+			mc.Spec.KernelArguments = []string{"token=" + token}
+		}),
+	} {
+		_, err := render.Render("pool", []*mcfgv1.MachineConfig{mc})
+		if want := "MachineConfig bad: " + field + ": " + token + " may stand only"; !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("got  %v\nwant %s", err, want)
+		}
+	}
+	const text = `"[Service]\nEnvironment=A=` + token + `"`
+	c := onNode(t, config("good", "3.2.0", files(`{"path":"/a","contents":{"source":"data:,%24%7BMILLWRIGHT_JOIN_TOKEN%7D"}}`)+","+
+		units(`{"name":"a.service","contents":`+text+`,"dropins":[{"name":"a.conf","contents":`+text+`}]}`)))
+	if len(c.Files) != 3 || slices.ContainsFunc(c.Files, func(f content.File) bool { return !bytes.Contains(f.Data, []byte(token)) }) {
+		t.Errorf("a placeholder is lost: %+v", c.Files)
+	}
+}
+
+// The restarts are part of the digest, so one more would give a released config a new name.
+func TestKeysInAnotherHomeRestartNothing(t *testing.T) {
+	c := onNode(t, config("keys", "3.2.0", `"passwd":{"users":[{"name":"core","homeDir":"/srv/core","sshAuthorizedKeys":["a"]}]}`, restarting("sshd")))
+	if f, ok := c.File("/srv/core/.ssh/authorized_keys.d/ignition"); !ok || !cmp.Equal(f.Effect, content.Effect{}) {
+		t.Errorf("got %+v", c.Files)
+	}
+}
