@@ -207,7 +207,7 @@ func TestAgentRestartsUnitsInPlaceOfAReboot(t *testing.T) {
 	})
 	w.must(equal("the calls", strings.ReplaceAll(strings.Join(calls, ", "), "systemctl ", ""),
 		"daemon-reload, restart -- app.service, restart -- chronyd.service, reload-or-restart -- crio.service, "+
-			"daemon-reload, stop -- app.service, restart -- chronyd.service, reload-or-restart -- crio.service"))
+			"daemon-reload, stop -- app.service, reset-failed -- app.service, restart -- chronyd.service, reload-or-restart -- crio.service"))
 }
 
 func TestAgentReportsDriftAndObeysForce(t *testing.T) {
