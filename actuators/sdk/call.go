@@ -63,7 +63,7 @@ func run(ctx context.Context, method string, log *slog.Logger, hidden secrets, h
 	ctx = context.WithValue(ctx, callKey{}, c)
 	start := time.Now()
 
-	err := Recover(ctx, handler)
+	err := recovered(ctx, handler)
 	countServed(method, err)
 	if err == nil {
 		c.log.DebugContext(ctx, "call succeeded", "took", time.Since(start))
@@ -84,12 +84,12 @@ func run(ctx context.Context, method string, log *slog.Logger, hidden secrets, h
 // the process, so it becomes an error, as it does in a call's own goroutine.
 func Go(ctx context.Context, work func(context.Context) Error) <-chan Error {
 	outcome := make(chan Error, 1)
-	go func() { outcome <- Recover(ctx, work) }()
+	go func() { outcome <- recovered(ctx, work) }()
 	return outcome
 }
 
-// Recover runs a handler, and turns its panic into a log line and a TRANSIENT error.
-func Recover(ctx context.Context, handler func(context.Context) Error) (err Error) {
+// recovered runs a handler, and turns its panic into a log line and a TRANSIENT error.
+func recovered(ctx context.Context, handler func(context.Context) Error) (err Error) {
 	defer func() {
 		if p := recover(); p != nil {
 			Logger(ctx).ErrorContext(ctx, "handler panicked", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))

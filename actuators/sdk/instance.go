@@ -23,7 +23,8 @@ func Absent(scope string) *actuatorv1.Instance {
 	return &actuatorv1.Instance{State: actuatorv1.InstanceState_INSTANCE_STATE_ABSENT, Scope: scope}
 }
 
-// Working reports work that is under way, and when to ask about it again.
+// Working reports work that is under way, such as provisioning or deleting, and
+// when to ask about it again. The stage is one CamelCase word.
 func Working(scope string, state actuatorv1.InstanceState, stage, message string, pollAfter time.Duration) *actuatorv1.Instance {
 	return &actuatorv1.Instance{
 		Scope: scope, State: state, Progress: &actuatorv1.Progress{Stage: stage, Message: message}, PollAfter: durationpb.New(pollAfter),

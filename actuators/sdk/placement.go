@@ -20,7 +20,8 @@ func DecodePlacement[Placement any](stored string, version int) (p Placement, _ 
 	return p, nil
 }
 
-// UnreadablePlacement is never INVALID_CONFIG, which would let a deletion end as if there were no instance.
+// UnreadablePlacement is the error of [DecodePlacement], for checks of your own. It
+// is never INVALID_CONFIG, which would let a deletion end as if there were no instance.
 func UnreadablePlacement() Error {
 	return Transient("UnreadablePlacement", "the Machine's placement is damaged, or was written by a newer actuator")
 }

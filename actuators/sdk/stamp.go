@@ -36,9 +36,9 @@ func StampFromTags(prefix string, tag func(key string) string) Stamp {
 	return Stamp{tag(prefix + "installation"), tag(prefix + "namespace"), tag(prefix + "name"), tag(prefix + "uid")}
 }
 
-// Names reports whether the stamp is a Machine's own. A restore from backup gives
+// BelongsTo reports whether the stamp is a Machine's own. A restore from backup gives
 // a Machine a new UID, so with a provider ID the rest of the stamp is enough.
-func (s Stamp) Names(m *actuatorv1.Machine) bool {
+func (s Stamp) BelongsTo(m *actuatorv1.Machine) bool {
 	own := NewStamp(m.GetOwner())
 	restored := m.GetProviderId() != "" && s.Installation == own.Installation && s.Namespace == own.Namespace && s.Name == own.Name
 	return s.UID != "" && (s.UID == own.UID || restored)

@@ -7,7 +7,7 @@ import (
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
-func TestStampNames(t *testing.T) {
+func TestStampBelongsTo(t *testing.T) {
 	owner := &actuatorv1.Owner{Installation: "i", Namespace: "ns", Name: "a", Uid: "u"}
 	for name, c := range map[string]struct {
 		stamp      sdk.Stamp
@@ -22,11 +22,11 @@ func TestStampNames(t *testing.T) {
 		"another installation": {sdk.Stamp{Installation: "j", Namespace: "ns", Name: "a", UID: "other"}, "id", false},
 		"unreadable":           {sdk.Stamp{}, "id", false},
 	} {
-		if got := c.stamp.Names(&actuatorv1.Machine{Owner: owner, ProviderId: c.providerID}); got != c.want {
+		if got := c.stamp.BelongsTo(&actuatorv1.Machine{Owner: owner, ProviderId: c.providerID}); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
-	if (sdk.Stamp{}).Names(&actuatorv1.Machine{}) {
+	if (sdk.Stamp{}).BelongsTo(&actuatorv1.Machine{}) {
 		t.Error("an empty stamp names a Machine with no UID")
 	}
 }

@@ -40,8 +40,8 @@ func secured(ctx context.Context, address string, handshake func(net.Conn) (net.
 	if coded, ok := errors.AsType[sdk.Error](err); ok {
 		return nil, coded
 	}
-	// A server that is full, or is restarting, hangs up.
-	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
+	// A server that is full, or is restarting, hangs up. A network can fail at any time.
+	if _, broken := errors.AsType[syscall.Errno](err); broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, unreachable(address, err)
 	}
 	return nil, sdk.Unauthorized("LoginRefused", "logging in to %s: %v", address, err)

@@ -13,7 +13,7 @@ func Invalid(path, format string, args ...any) sdk.Error {
 	return sdk.InvalidConfig("InvalidProviderSpec", "%s %s", path, fmt.Sprintf(format, args...)).WithField(path)
 }
 
-// OneOf passes an empty value too.
+// OneOf refuses a value that is neither empty nor allowed.
 func OneOf[T ~string](path string, value T, allowed ...T) sdk.Error {
 	if value != "" && !slices.Contains(allowed, value) {
 		return Invalid(path, "must be one of %q, not %q", allowed, value)
@@ -21,7 +21,7 @@ func OneOf[T ~string](path string, value T, allowed ...T) sdk.Error {
 	return nil
 }
 
-// UnlessZero leaves a zero out of a request: installers write it for "unset".
+// UnlessZero returns a pointer to a value, or nil for zero, which installers write for "unset".
 func UnlessZero[T comparable](value T) *T {
 	if value == *new(T) {
 		return nil

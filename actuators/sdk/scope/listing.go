@@ -73,7 +73,7 @@ func (r *reading[T]) wait(ctx context.Context) (T, sdk.Error) {
 func (r *reading[T]) run(ctx context.Context, read func(context.Context) (T, sdk.Error)) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	r.err = sdk.Recover(ctx, func(ctx context.Context) (err sdk.Error) {
+	r.err = <-sdk.Go(ctx, func(ctx context.Context) (err sdk.Error) {
 		r.value, err = read(ctx)
 		return err
 	})

@@ -23,102 +23,105 @@ const (
 	workTimeout = 13 * time.Second
 )
 
-// Session is a connection that can be lost. Close may be called more than once.
-type Session interface {
-	IsConnected() bool
-	Close() error
-}
-
 // Logins keeps one session for each address and Secret, so changed credentials are tried at once.
 type Logins[S Session] struct {
 	pool Pool[[sha256.Size]byte, *login[S]]
 }
 
-// Do runs work on the shared session, which it opens if there is none. After
-// open has failed twice as UNAUTHORIZED, that error stands for three minutes.
+// WithSession runs work on the session for an address and a Secret, which it opens if
+// there is none. After open has failed twice as UNAUTHORIZED, that error stands for three minutes.
 //
-// It is for clients whose calls take no context. If work outlasts the context,
-// or what the controller waits, closing the session ends it.
-func Do[S Session, T any](ctx context.Context, l *Logins[S], address string, secret *actuatorv1.Credentials,
-	open func(context.Context) (S, sdk.Error), work func(S) (T, error),
+// It is for clients whose calls take no context. If work outlasts its context, which
+// ends before the controller stops waiting, WithSession returns without it. Later
+// calls get a new session, and the old one is closed once no other call waits on it,
+// which ends the work. Until then, work should begin nothing after its context ends.
+func WithSession[S Session, T any](ctx context.Context, logins *Logins[S], address string, secret *actuatorv1.Credentials,
+	open func(context.Context) (S, sdk.Error), work func(context.Context, S) (T, error),
 ) (none T, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
 	key := sha256.Sum256(append(sdk.JSON(secret.GetData()), address...))
-	session, err := l.pool.Get(key, func() *login[S] { return new(login[S]) }).get(ctx, open)
+	shared, err := logins.pool.Get(key, func() *login[S] { return new(login[S]) }).join(ctx, open)
 	if err != nil {
 		return none, err
 	}
+	defer shared.leave()
 	var result T
 	var failure error
-	done := sdk.Go(ctx, func(context.Context) sdk.Error {
-		result, failure = work(session)
+	done := sdk.Go(ctx, func(ctx context.Context) sdk.Error {
+		result, failure = work(ctx, shared.session)
 		return nil
 	})
 	select {
 	case panicked := <-done:
 		return result, cmp.Or[error](panicked, failure)
 	case <-ctx.Done():
-		_ = session.Close() // The next call opens another.
+		shared.retire()
 		return none, sdk.Transient("Timeout", "%s has not answered in time", address)
 	}
 }
 
 type login[S Session] struct {
-	opening Listing[S]
+	opening Listing[*sharedSession[S]]
 
 	mu       sync.Mutex
-	session  *S
+	current  *sharedSession[S]
 	refusals int
 	refusal  sdk.Error
 	refused  time.Time
 }
 
-func (l *login[S]) get(ctx context.Context, open func(context.Context) (S, sdk.Error)) (S, sdk.Error) {
-	if session, known, err := l.known(); known {
-		return session, err
+// join returns a session that the caller must leave.
+func (l *login[S]) join(ctx context.Context, open func(context.Context) (S, sdk.Error)) (*sharedSession[S], sdk.Error) {
+	for {
+		shared, err := l.known()
+		if shared == nil && err == nil {
+			// A negative age waits for a login that is under way, and takes none that has ended.
+			shared, err = l.opening.Get(ctx, -1, func(ctx context.Context) (*sharedSession[S], sdk.Error) { return l.logIn(ctx, open) })
+		}
+		if err != nil || shared.join() {
+			return shared, err
+		}
 	}
-	// A negative age joins a login that is under way, and none that has ended.
-	return l.opening.Get(ctx, -1, func(ctx context.Context) (S, sdk.Error) {
-		if session, known, err := l.known(); known {
-			return session, err
-		}
-		ctx, cancel := context.WithTimeout(ctx, openTimeout)
-		defer cancel()
-		session, err := open(ctx)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if err == nil {
-			l.session, l.refusals = &session, 0
-		} else if err.Code() == actuatorv1.ErrorCode_ERROR_CODE_UNAUTHORIZED {
-			l.refusals, l.refusal, l.refused = l.refusals%refusalsAllowed+1, err, time.Now()
-		}
-		return session, err
-	})
 }
 
-// known reports whether the answer needs no new login.
-func (l *login[S]) known() (session S, known bool, _ sdk.Error) {
+func (l *login[S]) logIn(ctx context.Context, open func(context.Context) (S, sdk.Error)) (*sharedSession[S], sdk.Error) {
+	if shared, err := l.known(); shared != nil || err != nil {
+		return shared, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	session, err := open(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.session != nil {
-		if (*l.session).IsConnected() {
-			return *l.session, true, nil
-		}
-		_, l.session = (*l.session).Close(), nil // It is lost already.
+	if err == nil {
+		l.current, l.refusals = &sharedSession[S]{session: session}, 0
+	} else if err.Code() == actuatorv1.ErrorCode_ERROR_CODE_UNAUTHORIZED {
+		l.refusals, l.refusal, l.refused = l.refusals%refusalsAllowed+1, err, time.Now()
+	}
+	return l.current, err
+}
+
+// known returns neither a session nor an error if a new login is due.
+func (l *login[S]) known() (*sharedSession[S], sdk.Error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current != nil && !l.current.usable() {
+		l.current.retire()
+		l.current = nil
 	}
 	if left := refusalPeriod - time.Since(l.refused); l.refusals == refusalsAllowed && left > 0 {
-		return session, true, l.refusal.WithRetryDelay(left)
+		return nil, l.refusal.WithRetryDelay(left)
 	}
-	return session, false, nil
+	return l.current, nil
 }
 
 // Close ends the session, if there is one.
 func (l *login[S]) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.session == nil {
-		return nil
+	if l.current != nil {
+		l.current.retire()
 	}
-	return (*l.session).Close()
+	return nil
 }

@@ -25,19 +25,28 @@ func (s session) Close() error      { s.cancel(); return nil }
 type server struct {
 	logins Logins[session]
 	tries  atomic.Int32
+	// stuck sessions ignore Close.
+	stuck bool
 }
 
 func (s *server) do(password string, work func(session)) (session, string) {
+	return s.doUntil(context.Background(), password, work)
+}
+
+func (s *server) doUntil(ctx context.Context, password string, work func(session)) (session, string) {
 	open := func(context.Context) (session, sdk.Error) {
 		s.tries.Add(1)
 		if <-time.After(time.Second); password != "right" {
 			return session{}, sdk.Unauthorized("Refused", "no")
 		}
+		if s.stuck {
+			return session{context.Background(), func() {}}, nil
+		}
 		ctx, cancel := context.WithCancel(context.Background())
 		return session{ctx, cancel}, nil
 	}
 	secret := &actuatorv1.Credentials{Data: map[string][]byte{"password": []byte(password)}}
-	used, err := Do(context.Background(), &s.logins, "host", secret, open, func(s session) (session, error) { work(s); return s, nil })
+	used, err := WithSession(ctx, &s.logins, "host", secret, open, func(_ context.Context, s session) (session, error) { work(s); return s, nil })
 	if coded, ok := errors.AsType[sdk.Error](err); ok {
 		return used, coded.Reason()
 	}
@@ -108,6 +117,37 @@ func TestIdleLoginIsClosed(t *testing.T) {
 		<-time.After(idleAfter + time.Minute)
 		if s.do("another", nothing); old.IsConnected() {
 			t.Error("it is still open")
+		}
+	})
+}
+
+func TestCallThatIsGivenUpOnEndsNoOther(t *testing.T) {
+	for name, patience := range map[string]time.Duration{"cancelled": 6 * time.Second, "slow": time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			var s server
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			go s.doUntil(ctx, "right", func(s session) { <-s.Done() })
+			<-time.After(5 * time.Second)
+			used, reason := s.do("right", func(s session) {
+				if <-time.After(10 * time.Second); !s.IsConnected() {
+					t.Errorf("a %s call has closed the session under another", name)
+				}
+			})
+			if reason != "" || used.IsConnected() {
+				t.Errorf("%s: got %q; still open after its last call: %v", name, reason, used.IsConnected())
+			}
+		})
+	}
+}
+
+// A client whose reader is stuck never learns that it was closed.
+func TestSessionThatHungIsNotUsedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := server{stuck: true}
+		s.do("right", func(session) { <-t.Context().Done() })
+		if s.do("right", nothing); s.tries.Load() != 2 {
+			t.Errorf("%d logins, want 2", s.tries.Load())
 		}
 	})
 }

@@ -1,5 +1,6 @@
 // Package scope holds what the Machines of one cloud account share: a pause when
-// the cloud throttles, one batched read, and the clients made from a Secret.
+// the cloud throttles, one batched read, and the clients and logins made from a Secret.
+// The zero value of each type is ready to use, and safe for concurrent use.
 package scope
 
 import (

@@ -12,7 +12,8 @@ import (
 	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
-// MaxSize is the size of a whole Secret, so only compressed data can pass it.
+// MaxSize is the most that [Unwrap] accepts, in bytes once unpacked. It is the
+// size of a whole Secret, so only compressed data can exceed it.
 const MaxSize = 1 << 20
 
 const maxLayers = 8

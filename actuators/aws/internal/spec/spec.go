@@ -30,7 +30,7 @@ type Spec machinev1.AWSMachineProviderConfig
 // must be found and removed whatever has become of its spec.
 func Salvage(raw []byte) *Spec {
 	s := new(Spec)
-	_ = json.Unmarshal(raw, s) // It skips a path of the wrong type, and reads the rest.
+	_ = json.Unmarshal(raw, s) // It skips a field of the wrong type, and reads the rest.
 	return s
 }
 

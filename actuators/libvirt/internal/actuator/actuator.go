@@ -95,8 +95,7 @@ func (a *Actuator) Validate(ctx context.Context, req *actuatorv1.ValidateRequest
 // Watch implements [sdk.Watcher]. It polls, as libvirt has no event for a new address.
 func (a *Actuator) Watch(ctx context.Context, req *actuatorv1.WatchRequest, stream *sdk.Stream) sdk.Error {
 	return stream.Poll(ctx, 2*time.Second, func(ctx context.Context) ([]*actuatorv1.Instance, sdk.Error) {
-		ctx = context.WithoutCancel(ctx) // The end of a stream must not close the connection that others share.
-		return onHost(ctx, a, req.GetScope(), req.GetCredentials(), func(h host) (all []*actuatorv1.Instance, _ error) {
+		return onHost(ctx, a, req.GetScope(), req.GetCredentials(), func(ctx context.Context, h host) (all []*actuatorv1.Instance, _ error) {
 			domains, err := h.domains(ctx)
 			for _, d := range domains {
 				instance, failure := h.describe(d)

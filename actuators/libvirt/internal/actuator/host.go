@@ -30,12 +30,12 @@ type host struct {
 	listing *scope.Listing[[]*domain]
 }
 
-func onHost[T any](ctx context.Context, a *Actuator, uri string, secret *actuatorv1.Credentials, work func(host) (T, error)) (none T, _ sdk.Error) {
+func onHost[T any](ctx context.Context, a *Actuator, uri string, secret *actuatorv1.Credentials, work func(context.Context, host) (T, error)) (none T, _ sdk.Error) {
 	u, err := parseURI(uri)
 	if err != nil {
 		return none, err
 	}
-	result, failure := scope.Do(ctx, &a.logins, u.String(), secret, func(ctx context.Context) (host, sdk.Error) { return a.open(ctx, u, secret) }, work)
+	result, failure := scope.WithSession(ctx, &a.logins, u.String(), secret, func(ctx context.Context) (host, sdk.Error) { return a.open(ctx, u, secret) }, work)
 	return result, classify(failure)
 }
 

@@ -49,7 +49,7 @@ func serve[T any](ctx context.Context, a *Actuator, wire *actuatorv1.Machine, ca
 	if invalid != nil && wire.GetOwner().GetUid() != "" { // Validate has no UID.
 		return none, sdk.Transient("InvalidProviderID", "%q is not libvirt:///<UUID>", cmp.Or(wire.GetProviderId(), wire.GetOwner().GetUid()))
 	}
-	return onHost(ctx, a, at.URI, wire.GetCredentials(), func(h host) (T, error) {
+	return onHost(ctx, a, at.URI, wire.GetCredentials(), func(ctx context.Context, h host) (T, error) {
 		m := &machine{host: h, ctx: ctx, wire: wire, at: at, name: wire.GetOwner().GetName(), id: id}
 		if err := m.find(); err != nil {
 			return none, err
@@ -91,7 +91,7 @@ func (m *machine) place() (string, error) {
 		return sdk.EncodePlacement(at), cmp.Or(err, invalid)
 	}
 	disk, err := m.volume(m.name)
-	if at.Adopt = namesake.config.UUID; deref(namesake.stamp).Names(m.wire) || namesake.stamp == nil && err == nil && m.inherits(namesake.config, disk) {
+	if at.Adopt = namesake.config.UUID; deref(namesake.stamp).BelongsTo(m.wire) || namesake.stamp == nil && err == nil && m.inherits(namesake.config, disk) {
 		return sdk.EncodePlacement(at), nil
 	}
 	return "", cmp.Or(ignore(err, libvirt.ErrNoStorageVol, libvirt.ErrNoStoragePool), m.nameTaken())
@@ -103,7 +103,7 @@ func (m *machine) nameTaken() error {
 
 // foreign reports whether the domain is another's. Anyone can write a provider ID, so that alone gives a right only to read.
 func (m *machine) foreign() bool {
-	return m.domain != nil && !deref(m.domain.stamp).Names(m.wire) && (m.domain.stamp != nil || m.domain.Name != m.name)
+	return m.domain != nil && !deref(m.domain.stamp).BelongsTo(m.wire) && (m.domain.stamp != nil || m.domain.Name != m.name)
 }
 
 func (m *machine) ownStamp() stamp { return stamp{sdk.NewStamp(m.wire.GetOwner()), m.at.Pool} }
