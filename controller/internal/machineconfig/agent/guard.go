@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -25,6 +26,8 @@ type Guard struct {
 	// driving is set once the guard has found that it cannot count on the agent.
 	driving bool
 	vigil   *trial
+	// passedAt is since when the update has lacked only the agent, after a reboot.
+	passedAt time.Time
 }
 
 // RunGuard returns when no update is under way.
@@ -68,7 +71,12 @@ func (g *Guard) guard(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if u.onTrial() {
-		_, err := g.judge(ctx, g.trialOf(u))
+		passed, err := g.judge(ctx, g.trialOf(u))
+		if !passed || u.Restarted || u.AgentBoot == u.boot || g.passedAt.IsZero() {
+			g.passedAt = g.Now()
+		} else if g.Now().Sub(g.passedAt) > g.Timeout { // A Ready kubelet may still be unable to start any Pod.
+			err = failedTrial{fmt.Errorf("after %v, the agent's Pod has not come back, though the kubelet has", g.Timeout)}
+		}
 		if !isVerdict(err) {
 			return resync, err
 		}

@@ -49,6 +49,8 @@ type journal struct {
 	// FirstBoot is the boot in which the update began, and LastBoot that of its last write.
 	FirstBoot string `json:"firstBoot,omitempty"`
 	LastBoot  string `json:"lastBoot,omitempty"`
+	// AgentBoot is the last boot after those in which the agent's Pod has run.
+	AgentBoot string `json:"agentBoot,omitempty"`
 	// Relink are the enabled units whose [Install] section changes.
 	Relink []string `json:"relink,omitempty"`
 	// Restarted is set once units have been restarted in place of a reboot.

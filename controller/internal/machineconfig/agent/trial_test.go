@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
@@ -277,4 +278,39 @@ func TestAUnitThatWasNotUpBeforeRollsNoOtherChangeBack(t *testing.T) {
 			same(r, "reboots", r.reboots, 1)
 		})
 	}
+}
+
+func TestAConfigThatLetsNoPodStartIsRolledBack(t *testing.T) {
+	for waited, text := range map[time.Duration]string{timeout * 4 / 5: "new", 2 * timeout: ""} {
+		r := started(newRig(t))
+		r.config("new", files("/etc/new=new"))
+		r.untilReboot("new")
+		r.step()
+		r.reboots++
+		r.boot()
+		for end := r.now.Add(waited); !r.now.After(end); r.now = r.now.Add(timeout / 5) {
+			r.stepGuard()
+		}
+		same(r, "the file", r.read("/etc/new"), text)
+		if text == "" {
+			r.failsWith("new", degraded, "the agent's Pod has not come back")
+		} else {
+			r.reach("new")
+		}
+	}
+}
+
+func TestAnUpdateThatIsHalfCommittedIsNotRolledBack(t *testing.T) {
+	r := started(newRig(t))
+	r.config("new", units(enabledUnit("app.service", "[Unit]\nRequires=shipped.service"+install)))
+	r.trace = func(_, _ string) {
+		if strings.Contains(r.read(content.CurrentConfigPath), `"name":"new"`) && r.reboots == 1 {
+			r.must(os.Remove(r.root + "/usr/lib/systemd/system/shipped.service")) // So a second trial would fail.
+			r.write("/run/reboot-requested", "a power cut")
+			panic(killed{})
+		}
+	}
+	r.reach("new")
+	same(r, "the states", r.states, []string{working, v1alpha1.StateDone})
+	same(r, "reboots", r.reboots, 2)
 }

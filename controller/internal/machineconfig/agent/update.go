@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/machineconfig/content"
 )
@@ -108,6 +110,10 @@ func (a *Agent) finishByReboot(ctx context.Context, r *Report, u update) (time.D
 	if u.boot == u.LastBoot {
 		return a.reboot(ctx, r)
 	}
+	if u.AgentBoot != u.boot {
+		u.AgentBoot = u.boot
+		return atOnce, a.record(u.journal)
+	}
 	r.Action = ""
 	a.watch(c.to)
 	if a.trial != nil { // The disk has passed, and a slow host need not be asked again at each look.
@@ -155,10 +161,19 @@ func (a *Agent) commit(u update) error {
 	return a.record(journal{Verified: true, Kept: u.Kept})
 }
 
+// isHalfCommitted finds an update that passed just before a crash. The originals that a roll-back needs may be gone.
+func (a *Agent) isHalfCommitted(u update) bool {
+	current, _ := load[mcfgv1.MachineConfig](a.Host, content.CurrentConfigPath)
+	return u.Phase == written && current != nil && current.Name == u.To.Name && current.Name != u.change.from.name()
+}
+
 // undoAfter turns the update round if it has failed. Being told to stop is no failure.
 func (a *Agent) undoAfter(ctx context.Context, failure error, u update) error {
 	if failure == nil || ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if a.isHalfCommitted(u) {
+		return a.commit(u)
 	}
 	u.Phase, u.Failure, u.Final = undoing, failureOf(u.change, failure), isVerdict(failure)
 	slog.Warn("rolling back", "why", u.Failure)
