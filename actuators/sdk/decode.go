@@ -41,6 +41,13 @@ func DecodeSpec[Spec any](ctx context.Context, raw []byte) (*Spec, Error) {
 	return spec, nil
 }
 
+// SalvageSpec reads what it can of a providerSpec, and skips the rest. It is for
+// the calls that must find or delete an instance whose providerSpec is invalid.
+func SalvageSpec[Spec any](raw []byte) (spec Spec) {
+	_ = json.Unmarshal(raw, &spec)
+	return spec
+}
+
 // asWritten spells a path as the providerSpec does. The decoder gives Go's name of a field that has no tag.
 func asWritten(raw json.RawMessage, path string) string {
 	names := strings.Split(path, ".")

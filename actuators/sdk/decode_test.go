@@ -71,3 +71,15 @@ func TestDecodeSpec(t *testing.T) {
 		}
 	}
 }
+
+func TestSalvageSpecSkipsWhatItCannotRead(t *testing.T) {
+	type spec struct {
+		Size   int
+		Region string
+	}
+	for raw, want := range map[string]spec{`{"size":"big","region":"north"}`: {Region: "north"}, `[`: {}, ``: {}} {
+		if got := sdk.SalvageSpec[spec]([]byte(raw)); got != want {
+			t.Errorf("%s: got %+v", raw, got)
+		}
+	}
+}

@@ -3,7 +3,6 @@ package actuator
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"path"
 	"strings"
 
@@ -36,8 +35,7 @@ func locate(m *actuatorv1.Machine, creds azure.Credentials) (placement, sdk.Erro
 	if stored := m.GetPlacement(); stored != "" {
 		return sdk.DecodePlacement[placement](stored, placementVersion)
 	}
-	var where struct{ Location, ResourceGroup string }
-	_ = json.Unmarshal(m.GetProviderSpec(), &where) // A VM must be found even if its spec is invalid.
+	where := sdk.SalvageSpec[struct{ Location, ResourceGroup string }](m.GetProviderSpec())
 	p := placement{Version: placementVersion, Site: spec.Site{
 		Subscription: creds.Subscription, Group: cmp.Or(where.ResourceGroup, creds.Group),
 		Location: spec.Location(cmp.Or(where.Location, creds.Location)),

@@ -2,16 +2,113 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
+	"time"
 
-	"github.com/millwright-dev/millwright/actuators/libvirt/internal/actuator"
+	"github.com/digitalocean/go-libvirt"
+
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/scope"
+	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
+type actuator struct {
+	localSocket string
+	allowTCP    bool
+	logins      scope.Logins[host]
+}
+
 func main() {
-	var a actuator.Actuator
-	flag.StringVar(&a.LocalSocket, "local-socket", "", "the socket that qemu:///system stands for, which every Machine may then use with no credentials")
-	flag.BoolVar(&a.AllowTCP, "allow-tcp", false, "allow qemu+tcp://, which checks neither side and sends user data in the clear")
+	var a actuator
+	flag.StringVar(&a.localSocket, "local-socket", "", "the socket that qemu:///system stands for, which every Machine may then use with no credentials")
+	flag.BoolVar(&a.allowTCP, "allow-tcp", false, "allow qemu+tcp://, which checks neither side and sends user data in the clear")
 	sdk.Main(func(context.Context) (sdk.Actuator, error) { return &a, nil })
+}
+
+func (*actuator) Info() sdk.Info {
+	secrets := []string{"ignition.userDataSecret", "cloudInit.userDataSecret"}
+	return sdk.Info{Name: "libvirt", UserDataSecretFields: secrets, ProvisioningTimeout: 10 * time.Minute, SettleTime: 5 * time.Second}
+}
+
+func (a *actuator) Place(ctx context.Context, req *actuatorv1.PlaceRequest) (string, sdk.Error) {
+	req.Machine.Placement = "" // One that is used up plays no part in its successor.
+	return serve(ctx, a, req.GetMachine(), (*machine).place)
+}
+
+func (a *actuator) Create(ctx context.Context, req *actuatorv1.CreateRequest) (*actuatorv1.Instance, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) { return m.report(m.create(req.GetUserData())) })
+}
+
+func (a *actuator) Get(ctx context.Context, req *actuatorv1.GetRequest) (*actuatorv1.Instance, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) { return m.report(nil) })
+}
+
+func (a *actuator) Delete(ctx context.Context, req *actuatorv1.DeleteRequest) (*actuatorv1.Instance, sdk.Error) {
+	wire := req.GetMachine()
+	if _, invalid := parseURI(sdk.SalvageSpec[spec](wire.GetProviderSpec()).URI); invalid != nil && wire.GetPlacement()+wire.GetProviderId() == "" {
+		return sdk.Absent(""), nil
+	}
+	return serve(ctx, a, wire, func(m *machine) (*actuatorv1.Instance, error) {
+		if m.foreign() {
+			return sdk.Absent(m.uri), nil
+		} else if m.domain == nil {
+			return sdk.Absent(m.uri), m.remove() // Its volumes may be left.
+		}
+		return sdk.Working(m.uri, actuatorv1.InstanceState_INSTANCE_STATE_DELETING, "Deleting", "removing the domain and its volumes", 100*time.Millisecond), m.remove()
+	})
+}
+
+func (a *actuator) SetPower(ctx context.Context, req *actuatorv1.SetPowerRequest) (*actuatorv1.Instance, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.Instance, error) {
+		if err := m.claim(); err != nil || m.domain == nil {
+			return m.report(err)
+		} else if req.GetPower() == actuatorv1.Power_POWER_ON {
+			return m.report(m.start())
+		}
+		return m.report(ignore(m.DomainDestroy(m.domain.Domain), libvirt.ErrOperationInvalid)) // It is off already.
+	})
+}
+
+// Update changes only the stamp and autostart, as a live domain takes nothing else.
+func (a *actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) sdk.Error {
+	_, err := serve(ctx, a, req.GetMachine(), func(m *machine) (none struct{}, _ error) {
+		s, err := decodeSpec(ctx, m.wire.GetProviderSpec())
+		if err != nil || m.domain == nil { // Get is what reports a domain that has gone.
+			return none, err
+		} else if u, _ := parseURI(s.URI); u == nil || u.String() != m.uri {
+			return none, sdk.InvalidConfig("URIChanged", "uri has changed, but a Machine cannot move: it stays on %s", m.uri).WithField("uri")
+		} else if err := m.claim(); err != nil {
+			return none, err
+		}
+		return none, m.DomainSetAutostart(m.domain.Domain, valueIf(s.Autostart, int32(1)))
+	})
+	return err
+}
+
+func (a *actuator) Validate(ctx context.Context, req *actuatorv1.ValidateRequest) (*actuatorv1.ValidateResponse, sdk.Error) {
+	return serve(ctx, a, req.GetMachine(), func(m *machine) (*actuatorv1.ValidateResponse, error) {
+		p, err := m.plan()
+		if err != nil {
+			return nil, err
+		}
+		arch := cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[p.Arch], p.Arch)
+		size := &actuatorv1.Capacity{Cpus: p.DomainVcpu, MemoryMib: int64(p.DomainMemory), DiskGib: int64(p.diskSize >> 30), Architecture: arch}
+		return &actuatorv1.ValidateResponse{Scope: m.uri, Capacity: size}, m.addSeed(p, req.GetUserData())
+	})
+}
+
+// Watch polls, as libvirt has no event for a new address.
+func (a *actuator) Watch(ctx context.Context, req *actuatorv1.WatchRequest, stream *sdk.Stream) sdk.Error {
+	return stream.Poll(ctx, 2*time.Second, func(ctx context.Context) ([]*actuatorv1.Instance, sdk.Error) {
+		return onHost(ctx, a, req.GetScope(), req.GetCredentials(), func(ctx context.Context, h host) (all []*actuatorv1.Instance, _ error) {
+			domains, err := h.domains(ctx)
+			for _, d := range domains {
+				instance, failure := h.describe(d)
+				all, err = append(all, instance), cmp.Or(err, ignore(failure, libvirt.ErrNoDomain))
+			}
+			return all, err
+		})
+	})
 }

@@ -1,4 +1,4 @@
-package actuator
+package main
 
 import (
 	"bytes"
@@ -30,7 +30,7 @@ type host struct {
 	listing *scope.Listing[[]*domain]
 }
 
-func onHost[T any](ctx context.Context, a *Actuator, uri string, secret *actuatorv1.Credentials, work func(context.Context, host) (T, error)) (none T, _ sdk.Error) {
+func onHost[T any](ctx context.Context, a *actuator, uri string, secret *actuatorv1.Credentials, work func(context.Context, host) (T, error)) (none T, _ sdk.Error) {
 	u, err := parseURI(uri)
 	if err != nil {
 		return none, err
@@ -40,7 +40,7 @@ func onHost[T any](ctx context.Context, a *Actuator, uri string, secret *actuato
 }
 
 // open does not use go-libvirt's dialers, which read files and fall back on this process's keys.
-func (a *Actuator) open(ctx context.Context, u *url.URL, secret *actuatorv1.Credentials) (_ host, err sdk.Error) {
+func (a *actuator) open(ctx context.Context, u *url.URL, secret *actuatorv1.Credentials) (_ host, err sdk.Error) {
 	var conn net.Conn
 	address := func(port string) string { return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)) }
 	switch {
@@ -48,10 +48,10 @@ func (a *Actuator) open(ctx context.Context, u *url.URL, secret *actuatorv1.Cred
 		conn, err = dial.TLS(ctx, address("16514"), secret)
 	case u.Scheme == "qemu+ssh":
 		conn, err = dial.SSH(ctx, u.User.Username(), address("22"), secret, "/var/run/libvirt/libvirt-sock", "/var/run/libvirt/virtqemud-sock")
-	case u.Scheme == "qemu+tcp" && a.AllowTCP:
+	case u.Scheme == "qemu+tcp" && a.allowTCP:
 		conn, err = dial.Plain(ctx, "tcp", address("16509"))
-	case u.Scheme == "qemu" && a.LocalSocket != "":
-		conn, err = dial.Plain(ctx, "unix", a.LocalSocket)
+	case u.Scheme == "qemu" && a.localSocket != "":
+		conn, err = dial.Plain(ctx, "unix", a.localSocket)
 	default: // A flag mends this, and a domain may be running there, so it is not INVALID_CONFIG.
 		err = sdk.Unauthorized("TransportNotAllowed", "%s needs no credentials, so the actuator must allow it: --local-socket for qemu:///, "+
 			"or --allow-tcp for qemu+tcp://, which sends user data in the clear. Prefer qemu+tls:// or qemu+ssh://", u).WithField("uri")
@@ -68,6 +68,8 @@ func (a *Actuator) open(ctx context.Context, u *url.URL, secret *actuatorv1.Cred
 	client := libvirt.NewWithDialer(dialers.NewAlreadyConnected(&framedConn{Conn: conn}))
 	if err := client.ConnectToURI(libvirt.QEMUSystem); err != nil {
 		return host{}, classify(cmp.Or(ctx.Err(), err))
+	} else if _, err := client.ConnectGetLibVersion(); err != nil { // go-libvirt never notices a hang-up that came as it connected.
+		return host{}, classify(err)
 	}
 	keep()
 	return host{client, conn, u.String(), new(scope.Listing[[]*domain])}, nil
@@ -92,6 +94,14 @@ func (c *framedConn) Read(p []byte) (int, error) {
 	return c.message.Read(p)
 }
 
+func (h host) eachPool(flags libvirt.ConnectListAllStoragePoolsFlags, visit func(libvirt.StoragePool) error) error {
+	pools, _, err := h.ConnectListAllStoragePools(1, flags)
+	for _, pool := range pools {
+		err = cmp.Or(err, visit(pool))
+	}
+	return err
+}
+
 // parse takes the results of a call that returns XML.
 func parse[Document any](text string, err error) (doc Document, _ error) {
 	err = cmp.Or(err, xml.Unmarshal([]byte(text), &doc))
@@ -104,7 +114,7 @@ func is(err error, codes ...libvirt.ErrorNumber) bool {
 }
 
 func ignore(err error, codes ...libvirt.ErrorNumber) error {
-	return when(!is(err, codes...), err)
+	return valueIf(!is(err, codes...), err)
 }
 
 // classify gives an error its code. libvirt has none for a full host, only the system's words.

@@ -1,4 +1,4 @@
-package actuator
+package main
 
 import (
 	"encoding/binary"

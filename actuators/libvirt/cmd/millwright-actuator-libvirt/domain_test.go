@@ -1,4 +1,4 @@
-package actuator
+package main
 
 import (
 	"strings"
@@ -40,7 +40,7 @@ func TestDefinitionKeepsTextAsText(t *testing.T) {
 		var text strings.Builder
 		err := domainTemplate.Execute(&text, &p)
 		got, err := parse[libvirtxml.Domain](text.String(), err)
-		stamp, err := parse[string](deref(got.Metadata).XML, err)
+		stamp, err := parse[string](orZero(got.Metadata).XML, err)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -68,7 +68,7 @@ func TestWhoseADomainIs(t *testing.T) {
 		"an unreadable stamp":    {"a", &stamp{}, true},
 		"another installation's": {"a", &stamp{Stamp: sdk.Stamp{Installation: "j", Namespace: "n", Name: "a", UID: "v"}}, true},
 	} {
-		m := machine{wire: wire, name: "a", domain: &domain{Domain: libvirt.Domain{Name: c.name}, stamp: c.stamp}}
+		m := machine{wire: wire, name: "a", domain: &domain{Domain: libvirt.Domain{Name: c.name}, stamp: orZero(c.stamp), stamped: c.stamp != nil}}
 		if m.foreign() != c.foreign {
 			t.Errorf("%s: foreign is %v", name, !c.foreign)
 		}
@@ -77,13 +77,13 @@ func TestWhoseADomainIs(t *testing.T) {
 
 func TestStoredFormats(t *testing.T) {
 	m := machine{
-		wire: &actuatorv1.Machine{Owner: &actuatorv1.Owner{Installation: "i", Namespace: "n", Name: "a", Uid: "u"}}, id: uuid.Nil,
+		wire: &actuatorv1.Machine{Owner: &actuatorv1.Owner{Installation: "i", Namespace: "n", Name: "a", Uid: "u"}}, id: uuid.MustParse("37470a8f-f7c1-4e0b-9a55-0123456789ab"),
 		at: placement{Version: 1, URI: "qemu:///system", HostUUID: "h", PoolUUID: "q", Pool: "p", Network: "net", Adopt: "d"},
 	}
 	for got, want := range map[string]string{
 		sdk.EncodePlacement(m.at):      `{"version":1,"uri":"qemu:///system","host":"h","poolUUID":"q","pool":"p","network":"net","adopt":"d"}`,
 		string(sdk.JSON(m.ownStamp())): `{"installation":"i","namespace":"n","name":"a","uid":"u","pool":"p"}`,
-		m.mac():                        "52:37:47:08:ff:f7",
+		m.mac():                        "52:37:47:0a:8f:f7",
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -1,4 +1,4 @@
-package actuator
+package main
 
 import (
 	"cmp"
@@ -44,8 +44,8 @@ func decodeSpec(ctx context.Context, raw []byte) (*spec, sdk.Error) {
 	if err != nil {
 		return nil, err
 	}
-	text := cmp.Or(strings.Trim(string(deref(s.Volume.VolumeSize)), `"`), "17706254336") // OpenShift's default.
-	size, _ := resource.ParseQuantity(quantity.FindString(text))                         // Zero if it is none.
+	text := cmp.Or(strings.Trim(string(orZero(s.Volume.VolumeSize)), `"`), "17706254336") // OpenShift's default.
+	size, _ := resource.ParseQuantity(quantity.FindString(text))                          // Zero if it is none.
 	s.diskSize = uint64(size.Value())
 	s.reserveIn, _ = netip.ParsePrefix(s.NetworkInterfaceAddress)
 	switch {
@@ -63,12 +63,6 @@ func decodeSpec(ctx context.Context, raw []byte) (*spec, sdk.Error) {
 		return nil, field.Invalid("networkInterfaceAddress", "must be an IPv4 range such as 192.168.122.0/24, not %.60q", s.NetworkInterfaceAddress)
 	}
 	return s, nil
-}
-
-// salvage reads what it can, as a domain must be found even if its providerSpec is invalid.
-func salvage(raw []byte) (s spec) {
-	_ = json.Unmarshal(raw, &s)
-	return s
 }
 
 var transports = map[string]string{"qemu": "tls", "qemu+tls": "tls", "qemu+tcp": "tcp", "qemu+ssh": "ssh", "qemu+libssh": "ssh", "qemu+libssh2": "ssh"}

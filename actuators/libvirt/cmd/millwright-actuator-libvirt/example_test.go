@@ -1,4 +1,4 @@
-package actuator
+package main
 
 import (
 	"os"
@@ -6,6 +6,8 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/millwright-dev/millwright/actuators/sdk"
 )
 
 func TestExampleIsValid(t *testing.T) {
@@ -24,7 +26,7 @@ func TestExampleIsValid(t *testing.T) {
 		CredentialsSecret struct{ Name string }
 	}
 	_, invalid := decodeSpec(t.Context(), raw)
-	_, badURI := parseURI(salvage(raw).URI)
+	_, badURI := parseURI(sdk.SalvageSpec[spec](raw).URI)
 	if unknown := yaml.UnmarshalStrict(raw, &known); invalid != nil || badURI != nil || unknown != nil {
 		t.Error(invalid, badURI, unknown)
 	}

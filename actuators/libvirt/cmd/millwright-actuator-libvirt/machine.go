@@ -1,4 +1,4 @@
-package actuator
+package main
 
 import (
 	"cmp"
@@ -38,12 +38,12 @@ type machine struct {
 }
 
 // serve finds a Machine's domain, and then runs a call.
-func serve[T any](ctx context.Context, a *Actuator, wire *actuatorv1.Machine, call func(*machine) (T, error)) (none T, _ sdk.Error) {
+func serve[T any](ctx context.Context, a *actuator, wire *actuatorv1.Machine, call func(*machine) (T, error)) (none T, _ sdk.Error) {
 	at, err := sdk.DecodePlacement[placement](wire.GetPlacement(), 1)
 	if err != nil {
 		return none, err
 	}
-	s := salvage(wire.GetProviderSpec())
+	s := sdk.SalvageSpec[spec](wire.GetProviderSpec())
 	at = cmp.Or(at, placement{URI: s.URI, Pool: cmp.Or(s.Volume.PoolName, "default"), Network: cmp.Or(s.NetworkInterfaceName, "default")})
 	id, invalid := uuid.Parse(cmp.Or(strings.TrimPrefix(wire.GetProviderId(), "libvirt:///"), at.Adopt, wire.GetOwner().GetUid()))
 	if invalid != nil && wire.GetOwner().GetUid() != "" { // Validate has no UID.
@@ -51,7 +51,7 @@ func serve[T any](ctx context.Context, a *Actuator, wire *actuatorv1.Machine, ca
 	}
 	return onHost(ctx, a, at.URI, wire.GetCredentials(), func(ctx context.Context, h host) (T, error) {
 		m := &machine{host: h, ctx: ctx, wire: wire, at: at, name: wire.GetOwner().GetName(), id: id}
-		if err := m.find(); err != nil {
+		if err := cmp.Or(m.find(), ctx.Err()); err != nil {
 			return none, err
 		}
 		return call(m)
@@ -61,7 +61,7 @@ func serve[T any](ctx context.Context, a *Actuator, wire *actuatorv1.Machine, ca
 // find believes that there is no domain only on the placement's own host.
 func (m *machine) find() (err error) {
 	if m.domain, err = m.read(m.DomainLookupByUUID(libvirt.UUID(m.id))); m.domain != nil || err != nil || m.at.HostUUID == "" {
-		m.at.Pool = cmp.Or(deref(deref(m.domain).stamp).Pool, m.at.Pool)
+		m.at.Pool = cmp.Or(orZero(m.domain).stamp.Pool, m.at.Pool)
 		return err
 	}
 	here, err := m.pinned()
@@ -91,10 +91,22 @@ func (m *machine) place() (string, error) {
 		return sdk.EncodePlacement(at), cmp.Or(err, invalid)
 	}
 	disk, err := m.volume(m.name)
-	if at.Adopt = namesake.config.UUID; deref(namesake.stamp).BelongsTo(m.wire) || namesake.stamp == nil && err == nil && m.inherits(namesake.config, disk) {
+	if namesake.stamp.BelongsTo(m.wire) || !namesake.stamped && err == nil && m.inherits(namesake.config, disk) {
+		at.Adopt = namesake.config.UUID
 		return sdk.EncodePlacement(at), nil
 	}
 	return "", cmp.Or(ignore(err, libvirt.ErrNoStorageVol, libvirt.ErrNoStoragePool), m.nameTaken())
+}
+
+// volume finds one by its name in the Machine's pool, or by its path in any. Neither reaches outside the pools.
+func (m *machine) volume(id string) (libvirt.StorageVol, error) {
+	pool, err := m.StoragePoolLookupByName(m.at.Pool)
+	if err != nil {
+		return libvirt.StorageVol{}, err
+	} else if strings.HasPrefix(id, "/") {
+		return m.StorageVolLookupByKey(id)
+	}
+	return m.StorageVolLookupByName(pool, id)
 }
 
 func (m *machine) nameTaken() error {
@@ -103,7 +115,7 @@ func (m *machine) nameTaken() error {
 
 // foreign reports whether the domain is another's. Anyone can write a provider ID, so that alone gives a right only to read.
 func (m *machine) foreign() bool {
-	return m.domain != nil && !deref(m.domain.stamp).BelongsTo(m.wire) && (m.domain.stamp != nil || m.domain.Name != m.name)
+	return m.domain != nil && !m.domain.stamp.BelongsTo(m.wire) && (m.domain.stamped || m.domain.Name != m.name)
 }
 
 func (m *machine) ownStamp() stamp { return stamp{sdk.NewStamp(m.wire.GetOwner()), m.at.Pool} }
@@ -112,13 +124,13 @@ func (m *machine) ownStamp() stamp { return stamp{sdk.NewStamp(m.wire.GetOwner()
 func (m *machine) claim() error {
 	if m.foreign() {
 		return sdk.Unauthorized("NotOwner", "domain %q belongs to another Machine or installation, and is only read", m.domain.Name)
-	} else if m.domain == nil || deref(m.domain.stamp) == m.ownStamp() {
+	} else if m.domain == nil || m.domain.stamp == m.ownStamp() {
 		return nil
 	}
-	m.domain.stamp = new(m.ownStamp())
+	m.domain.stamp, m.domain.stamped = m.ownStamp(), true
 	element := "<owner>" + html.EscapeString(string(sdk.JSON(m.domain.stamp))) + "</owner>"
 	return m.DomainSetMetadata(m.domain.Domain, int32(libvirt.DomainMetadataElement), []string{element}, []string{"millwright"},
-		[]string{"https://millwright.dev/owner"}, libvirt.DomainAffectConfig|when(m.domain.active(), libvirt.DomainAffectLive))
+		[]string{"https://millwright.dev/owner"}, libvirt.DomainAffectConfig|valueIf(m.domain.active(), libvirt.DomainAffectLive))
 }
 
 // report follows a step, and takes its error. A new domain is provisioned only once it has started.

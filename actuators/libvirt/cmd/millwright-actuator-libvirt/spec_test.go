@@ -1,9 +1,10 @@
-package actuator
+package main
 
 import (
 	"strings"
 	"testing"
 
+	"github.com/millwright-dev/millwright/actuators/sdk"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -71,7 +72,7 @@ func FuzzSpec(f *testing.F) {
 			t.Errorf("got %+v, %v", s, err)
 		}
 		// The placement stores this spelling, and every later call parses it again.
-		if u, err := parseURI(salvage(raw).URI); err == nil {
+		if u, err := parseURI(sdk.SalvageSpec[spec](raw).URI); err == nil {
 			if again, err := parseURI(u.String()); err != nil || again.String() != u.String() || u.RawQuery != "" {
 				t.Errorf("%s reads as %v, %v", u, again, err)
 			}

@@ -1,4 +1,4 @@
-package actuator
+package main
 
 import (
 	"cmp"
@@ -23,7 +23,8 @@ type stamp struct {
 type domain struct {
 	libvirt.Domain
 	config, next libvirtxml.Domain // Only a listing has next, which applies from the next start.
-	stamp        *stamp            // Nil if there is none. One that cannot be read names nobody, and still bars adoption.
+	stamped      bool              // A stamp that cannot be read names nobody, and still bars adoption.
+	stamp        stamp
 }
 
 func (d *domain) active() bool { return d.ID >= 0 }
@@ -36,13 +37,12 @@ func (h host) read(ref libvirt.Domain, err error) (*domain, error) {
 	}
 	found, err := parse[struct {
 		Stamp *string `xml:"https://millwright.dev/owner owner"`
-	}]("<metadata>"+deref(d.config.Metadata).XML+"</metadata>", err)
+	}]("<metadata>"+orZero(d.config.Metadata).XML+"</metadata>", err)
 	if err != nil {
 		return nil, ignore(err, libvirt.ErrNoDomain)
-	} else if found.Stamp != nil {
-		d.stamp = new(stamp)
-		_ = json.Unmarshal([]byte(*found.Stamp), d.stamp)
 	}
+	d.stamped = found.Stamp != nil
+	_ = json.Unmarshal([]byte(orZero(found.Stamp)), &d.stamp)
 	return d, nil
 }
 
@@ -63,20 +63,24 @@ func (h host) domains(ctx context.Context) ([]*domain, error) {
 
 // uses reports whether a definition refers to a volume, whose key is its path. OpenShift passes Ignition as QEMU's argument.
 func uses(config libvirtxml.Domain, vol libvirt.StorageVol) bool {
-	return slices.ContainsFunc(deref(config.Devices).Disks, func(disk libvirtxml.DomainDisk) bool {
-		s := deref(disk.Source)
-		return deref(s.File).File == vol.Key || deref(s.Block).Dev == vol.Key || deref(s.Volume).Pool == vol.Pool && s.Volume.Volume == vol.Name
+	return slices.ContainsFunc(orZero(config.Devices).Disks, func(disk libvirtxml.DomainDisk) bool {
+		s := orZero(disk.Source)
+		return orZero(s.File).File == vol.Key || orZero(s.Block).Dev == vol.Key || orZero(s.Volume).Pool == vol.Pool && s.Volume.Volume == vol.Name
 	}) || slices.ContainsFunc(config.SysInfo, func(info libvirtxml.DomainSysInfo) bool {
-		return slices.ContainsFunc(deref(info.FWCfg).Entry, func(e libvirtxml.DomainSysInfoEntry) bool { return e.File == vol.Key })
-	}) || slices.ContainsFunc(deref(config.QEMUCommandline).Args, func(arg libvirtxml.DomainQEMUCommandlineArg) bool {
+		return slices.ContainsFunc(orZero(info.FWCfg).Entry, func(e libvirtxml.DomainSysInfoEntry) bool { return e.File == vol.Key })
+	}) || slices.ContainsFunc(orZero(config.QEMUCommandline).Args, func(arg libvirtxml.DomainQEMUCommandlineArg) bool {
 		return slices.Contains(strings.Split(arg.Value, ","), "file="+vol.Key)
 	})
 }
 
-func deref[T any](p *T) T { return *cmp.Or(p, new(T)) }
+func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
-// when gives a value, or zero.
-func when[T any](set bool, value T) T { return map[bool]T{true: value}[set] }
+func valueIf[T any](set bool, value T) (zero T) {
+	if set {
+		return value
+	}
+	return zero
+}
 
 var stateNames = map[int32]string{1: "Running", 2: "Blocked", 3: "Paused", 4: "Shutdown", 5: "Shutoff", 6: "Crashed", 7: "Suspended"}
 
@@ -101,7 +105,7 @@ func (h host) describe(d *domain) (*actuatorv1.Instance, error) {
 	addresses = sdk.AddAddresses(addresses, actuatorv1.AddressType_ADDRESS_TYPE_HOSTNAME, d.Name)
 	return &actuatorv1.Instance{
 		State: actuatorv1.InstanceState_INSTANCE_STATE_PROVISIONED, Power: power, CloudState: stateNames[state],
-		Owner: deref(d.stamp).Owner(), ProviderId: "libvirt:///" + d.config.UUID, Scope: h.uri,
+		Owner: d.stamp.Owner(), ProviderId: "libvirt:///" + d.config.UUID, Scope: h.uri,
 		ProviderStatus: sdk.JSON(map[string]string{"instanceID": d.config.UUID, "instanceState": stateNames[state]}),
 		Addresses:      sdk.AddAddresses(addresses, actuatorv1.AddressType_ADDRESS_TYPE_INTERNAL_DNS, d.Name),
 	}, ignore(err, libvirt.ErrOperationInvalid, libvirt.ErrNoNetwork) // It has just stopped, or its network has gone.
