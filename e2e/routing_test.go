@@ -59,7 +59,7 @@ func TestMachineWaitsForExactlyOneActuator(t *testing.T) {
 	w.eventually(func() error { // The controller's cache must have both.
 		probe := w.machine(fmt.Sprint("probe", time.Now().UnixNano()), scripted.Spec{Kind: kind})
 		await(w, probe, func(m *machinev1.Machine) error { return expect(progress(m) != "", "no status yet") })
-		return blockedBy(v1alpha1.ReasonAmbiguousActuator, a.object.Name+", "+b.object.Name)(probe)
+		return blockedBy(v1alpha1.ReasonAmbiguousActuator, min(a.object.Name, b.object.Name)+", "+max(a.object.Name, b.object.Name))(probe)
 	})
 	kindless := w.machine("kindless", scripted.Spec{})
 	await(w, kindless, inPhase(provisioning), blockedBy(v1alpha1.ReasonAmbiguousActuator, "default"))
