@@ -11,6 +11,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/scope"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -46,18 +47,19 @@ func (h host) read(ref libvirt.Domain, err error) (*domain, error) {
 	return d, nil
 }
 
+const readsAtOnce = 4 // libvirtd serves five calls of a client at a time.
+
 // domains lists all domains afresh, in one read for all who ask at once.
 func (h host) domains(ctx context.Context) ([]*domain, error) {
-	return h.listing.Fresh(ctx, func(context.Context) (all []*domain, _ sdk.Error) {
-		refs, _, err := h.ConnectListAllDomains(1, 0)
-		for i := 0; i < len(refs) && err == nil; i++ {
-			var d *domain
-			if d, err = h.read(refs[i], nil); d != nil {
-				d.next, err = parse[libvirtxml.Domain](h.DomainGetXMLDesc(refs[i], libvirt.DomainXMLInactive))
-				all, err = append(all, d), ignore(err, libvirt.ErrNoDomain)
+	return h.listing.Fresh(ctx, func(ctx context.Context) ([]*domain, sdk.Error) {
+		refs, _, listErr := h.ConnectListAllDomains(1, 0)
+		all, err := scope.ReadEach(ctx, refs, readsAtOnce, func(ref libvirt.Domain) (d *domain, err error) {
+			if d, err = h.read(ref, nil); d != nil {
+				d.next, err = parse[libvirtxml.Domain](h.DomainGetXMLDesc(ref, libvirt.DomainXMLInactive))
 			}
-		}
-		return all, classify(err)
+			return d, ignore(err, libvirt.ErrNoDomain)
+		})
+		return slices.DeleteFunc(all, func(d *domain) bool { return d == nil }), classify(cmp.Or(listErr, err))
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/millwright-dev/millwright/actuators/sdk"
+	"github.com/millwright-dev/millwright/actuators/sdk/scope"
 )
 
 //go:embed domain.xml
@@ -148,18 +149,16 @@ func (m *machine) otherUser(vol libvirt.StorageVol) (user string, _ error) {
 		return domains[i].Name, nil
 	}
 	err = m.eachPool(libvirt.ConnectListStoragePoolsActive, func(pool libvirt.StoragePool) error {
-		others, _, err := m.StoragePoolListAllVolumes(pool, 1, 0)
-		for _, other := range others {
+		others, _, listErr := m.StoragePoolListAllVolumes(pool, 1, 0)
+		backed, err := scope.ReadEach(m.ctx, others, readsAtOnce, func(other libvirt.StorageVol) (string, error) {
 			if ownVolume.MatchString(other.Name) && ownVolume.MatchString(vol.Name) {
-				continue // Reading a volume is slow, and none of ours is made from another.
+				return "", nil // Reading a volume is slow, and none of ours is made from another.
 			}
-			config, readErr := parse[libvirtxml.StorageVolume](m.StorageVolGetXMLDesc(other, 0))
-			err = cmp.Or(err, ignore(readErr, libvirt.ErrNoStorageVol))
-			if orZero(config.BackingStore).Path == vol.Key {
-				user = other.Name
-			}
-		}
-		return err
+			config, err := parse[libvirtxml.StorageVolume](m.StorageVolGetXMLDesc(other, 0))
+			return valueIf(orZero(config.BackingStore).Path == vol.Key, other.Name), ignore(err, libvirt.ErrNoStorageVol)
+		})
+		user = cmp.Or(user, cmp.Or(backed...))
+		return cmp.Or(listErr, err)
 	})
 	return user, err
 }

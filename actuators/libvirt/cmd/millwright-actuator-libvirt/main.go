@@ -71,7 +71,6 @@ func (a *actuator) SetPower(ctx context.Context, req *actuatorv1.SetPowerRequest
 	})
 }
 
-// Update changes only the stamp and autostart, as a live domain takes nothing else.
 func (a *actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) sdk.Error {
 	_, err := serve(ctx, a, req.GetMachine(), func(m *machine) (none struct{}, _ error) {
 		s, err := decodeSpec(ctx, m.wire.GetProviderSpec())
@@ -82,7 +81,7 @@ func (a *actuator) Update(ctx context.Context, req *actuatorv1.UpdateRequest) sd
 		} else if err := m.claim(); err != nil {
 			return none, err
 		}
-		return none, m.DomainSetAutostart(m.domain.Domain, valueIf(s.Autostart, int32(1)))
+		return none, m.DomainSetAutostart(m.domain.Domain, valueIf(s.Autostart, int32(1))) // A live domain takes nothing else.
 	})
 	return err
 }
@@ -102,13 +101,13 @@ func (a *actuator) Validate(ctx context.Context, req *actuatorv1.ValidateRequest
 // Watch polls, as libvirt has no event for a new address.
 func (a *actuator) Watch(ctx context.Context, req *actuatorv1.WatchRequest, stream *sdk.Stream) sdk.Error {
 	return stream.Poll(ctx, 2*time.Second, func(ctx context.Context) ([]*actuatorv1.Instance, sdk.Error) {
-		return onHost(ctx, a, req.GetScope(), req.GetCredentials(), func(ctx context.Context, h host) (all []*actuatorv1.Instance, _ error) {
-			domains, err := h.domains(ctx)
-			for _, d := range domains {
-				instance, failure := h.describe(d)
-				all, err = append(all, instance), cmp.Or(err, ignore(failure, libvirt.ErrNoDomain))
-			}
-			return all, err
+		return onHost(ctx, a, req.GetScope(), req.GetCredentials(), func(ctx context.Context, h host) ([]*actuatorv1.Instance, error) {
+			domains, listErr := h.domains(ctx)
+			all, err := scope.ReadEach(ctx, domains, readsAtOnce, func(d *domain) (*actuatorv1.Instance, error) {
+				instance, err := h.describe(d)
+				return instance, ignore(err, libvirt.ErrNoDomain)
+			})
+			return all, cmp.Or(listErr, err)
 		})
 	})
 }
