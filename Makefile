@@ -20,6 +20,8 @@ COMMANDS := $(wildcard ./controller/cmd/* ./actuators/*/cmd/* ./e2e/cmd/*)
 IMAGES   := $(filter-out kubectl-millwright millwright-actuator-example sandbox,$(notdir $(COMMANDS)))
 # The test packages that need more than `make test` does.
 TAGS     := moto,node,release,upgrade,vm
+# The packages that have other files without those tags.
+UNTAGGED := ./e2e/libvirt
 # The contract as last released.
 BASELINE := proto/released.binpb
 
@@ -167,6 +169,7 @@ lint: $(call tool,$(BUF)) $(call tool,$(GOLANGCI_LINT)) helm breaking ## Check t
 	"$$HELM" lint deploy/chart --strict --set image.registry=registry.example.com
 	go vet -tags $(TAGS) ./...
 	$(word 2,$^) run --build-tags $(TAGS) ./...
+	go vet $(UNTAGGED) && $(word 2,$^) run $(UNTAGGED)
 
 breaking: $(call tool,$(BUF))
 	$< breaking --against $(BASELINE)

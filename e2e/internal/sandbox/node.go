@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -192,7 +193,7 @@ func (n *Node) tendGuard() error {
 	}
 	n.guard.Kill()
 	words := strings.Fields(command[1])
-	n.guardRun, n.guard.path, n.guard.args = run, filepath.Join(n.Root, words[0]), append(words[1:], "--root="+n.Root)
+	n.guardRun, n.guard.path, n.guard.args = run, filepath.Join(n.Root, words[0]), slices.Concat(words[1:], []string{"--root=" + n.Root})
 	if err := n.guard.Start(); !errors.Is(err, fs.ErrNotExist) { // The update may have ended meanwhile.
 		return err
 	}

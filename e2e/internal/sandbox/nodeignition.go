@@ -27,12 +27,12 @@ func (n *Node) ignite(ctx context.Context, config *types.Config, system System) 
 		if !strings.Contains("\n"+n.read("etc/passwd"), "\n"+user.Name+":") {
 			errs = append(errs, n.addUser(ctx, user.Name))
 		}
-		keys := ""
+		var keys strings.Builder
 		for _, key := range user.SSHAuthorizedKeys {
-			keys += string(key) + "\n"
+			keys.WriteString(string(key) + "\n")
 		}
-		if keys != "" {
-			errs = append(errs, n.write("home/"+user.Name+"/.ssh/authorized_keys.d/ignition", keys, 0o600))
+		if keys.Len() > 0 {
+			errs = append(errs, n.write("home/"+user.Name+"/.ssh/authorized_keys.d/ignition", keys.String(), 0o600))
 		}
 	}
 	for _, file := range config.Storage.Files {
@@ -55,16 +55,16 @@ func (n *Node) igniteFile(file types.File) error {
 	if info, err := os.Lstat(name); err == nil && (file.Contents.Source != nil || !info.Mode().IsRegular()) {
 		return errors.New(file.Path + " exists already, and overwrite is false")
 	}
-	text := n.read(file.Path)
+	text := []byte(n.read(file.Path))
 	for _, part := range slices.Concat([]types.Resource{file.Contents}, file.Append) {
 		url, err := dataurl.DecodeString(ptr.Deref(part.Source, "data:,"))
 		if err != nil {
 			return err
 		}
-		text += string(url.Data)
+		text = append(text, url.Data...)
 	}
 	mode := fs.FileMode(ptr.Deref(file.Mode, 0o644))
-	return errors.Join(n.write(file.Path, text, mode), os.Chmod(name, mode))
+	return errors.Join(n.write(file.Path, string(text), mode), os.Chmod(name, mode))
 }
 
 func (n *Node) igniteUnit(ctx context.Context, unit types.Unit) (err error) {

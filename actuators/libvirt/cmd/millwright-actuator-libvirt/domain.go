@@ -89,12 +89,12 @@ var stateNames = map[int32]string{1: "Running", 2: "Blocked", 3: "Paused", 4: "S
 // describe reports a domain as provisioned. It returns an instance with any error, too.
 func (h host) describe(d *domain) (*actuatorv1.Instance, error) {
 	state, reason, err := h.DomainGetState(d.Domain, 0)
-	power, nics := actuatorv1.Power_POWER_ON, []libvirt.DomainInterface(nil)
+	starting := state == int32(libvirt.DomainPaused) && reason == int32(libvirt.DomainPausedStartingUp)
+	power := valueIf(!starting, actuatorv1.Power_POWER_ON)
+	var nics []libvirt.DomainInterface
 	if state == int32(libvirt.DomainShutoff) {
 		power = actuatorv1.Power_POWER_OFF
-	} else if state == int32(libvirt.DomainPaused) && reason == int32(libvirt.DomainPausedStartingUp) {
-		power = actuatorv1.Power_POWER_UNSPECIFIED
-	} else if err == nil {
+	} else if err == nil && !starting {
 		nics, err = h.DomainInterfaceAddresses(d.Domain, uint32(libvirt.DomainInterfaceAddressesSrcLease), 0)
 	}
 	var ips []string

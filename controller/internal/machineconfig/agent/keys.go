@@ -19,7 +19,7 @@ func authorizeKeys(h *host.Host, c *config) error {
 	if len(c.SSHKeys) == 0 {
 		text, _ := h.Read(name) // What cannot be read authorizes nobody.
 		if _, lines := block.Cut(text); noHome != nil || lines == nil {
-			return nil
+			return nil //nolint:nilerr // With no user, there is no key to take away.
 		}
 	}
 	uid, noUser := h.UID(content.User)

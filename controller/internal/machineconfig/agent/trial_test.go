@@ -157,7 +157,7 @@ func TestTheGuardFinishesHalfAnUpdateThatLeftNoKubelet(t *testing.T) {
 	r := started(newRig(t))
 	// The drop-in is written first, and works only with the file.
 	r.config("new", files("/opt/ready=")+","+units(`{"name":"kubelet.service","dropins":[{"name":"a.conf","contents":"[Unit]\nConditionPathExists=/opt/ready"}]}`))
-	r.trace = func(action, subject string) {
+	r.trace = func(_, subject string) {
 		if subject == "opt/ready" && r.reboots == 0 {
 			r.write("/run/reboot-requested", "a power cut")
 			panic(killed{})
