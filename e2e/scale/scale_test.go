@@ -67,3 +67,10 @@ func TestWritesAndCallsPerMachine(t *testing.T) {
 		t.Errorf("at rest there were %.0f writes and %.0f vCenter calls", rest.writes, rest.cloudCalls)
 	}
 }
+
+func TestLibvirtCallsAreCounted(t *testing.T) {
+	r := newRig(t, "libvirt", 1)
+	if up := r.measure(func() { r.scale(1) }); up.cloudCalls < 4 {
+		t.Errorf("a domain with two volumes took %.0f calls", up.cloudCalls)
+	}
+}

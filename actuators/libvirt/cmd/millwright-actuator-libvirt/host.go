@@ -75,8 +75,7 @@ func (a *actuator) open(ctx context.Context, u *url.URL, secret *actuatorv1.Cred
 	return host{client, conn, u.String(), new(scope.Listing[[]*domain])}, nil
 }
 
-// framedConn passes on only whole messages of a size that libvirt allows. On any
-// other go-libvirt panics, and a providerSpec can lead to any server.
+// framedConn passes on only whole messages of a size that libvirt allows: any other makes go-libvirt panic.
 type framedConn struct {
 	net.Conn
 	message bytes.Buffer
@@ -90,6 +89,7 @@ func (c *framedConn) Read(p []byte) (int, error) {
 		} else if _, err := io.CopyN(&c.message, c.Conn, int64(size)-4); err != nil {
 			return 0, io.EOF // go-libvirt would try a timeout again for ever.
 		}
+		sdk.CountCloudCall("RPC")
 	}
 	return c.message.Read(p)
 }
