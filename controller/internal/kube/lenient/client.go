@@ -1,12 +1,15 @@
 package lenient
 
 import (
+	"context"
 	"reflect"
 
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -18,8 +21,8 @@ type Resource struct {
 	Namespace string
 }
 
-// Connect returns Kinds whose watches decode straight into the Go types, which costs less than
-// half as much. Only an object that does not fit its type takes the long way, and comes untyped.
+// Connect returns Kinds that decode straight into the Go types, which costs less than half the
+// time and memory. Only an object that does not fit its type takes the long way, and comes untyped.
 func Connect(config *rest.Config, resources map[reflect.Type]Resource) (Kinds, error) {
 	shared, err := rest.HTTPClientFor(dynamic.ConfigFor(config))
 	if err != nil {
@@ -28,14 +31,53 @@ func Connect(config *rest.Config, resources map[reflect.Type]Resource) (Kinds, e
 	kinds := Kinds{}
 	for kind, resource := range resources {
 		typed := dynamic.ConfigFor(config)
+		untyped, _ := runtime.SerializerInfoForMediaType(typed.NegotiatedSerializer.SupportedMediaTypes(), runtime.ContentTypeJSON)
 		typed.GroupVersion, typed.NegotiatedSerializer = nil, serializer{typed.NegotiatedSerializer, kind}
 		c, err := rest.UnversionedRESTClientForConfigAndClient(typed, shared)
 		if err != nil {
 			return nil, err
 		}
-		kinds[kind] = dynamic.New(c).Resource(resource.GroupVersionResource).Namespace(resource.Namespace)
+		kinds[kind] = typedSource{c, resource, typedDecoder{untyped.Serializer, kind}}
 	}
 	return kinds, nil
+}
+
+type typedSource struct {
+	client   rest.Interface
+	resource Resource
+	decoder  runtime.Decoder
+}
+
+func (s typedSource) request(opts metav1.ListOptions) *rest.Request {
+	r := s.resource
+	return s.client.Get().AbsPath("apis", r.Group, r.Version).NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(r.Resource).
+		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+}
+
+func (s typedSource) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.Watch = true
+	return s.request(opts).Watch(ctx)
+}
+
+func (s typedSource) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	result := s.request(opts).Do(ctx)
+	if err := result.Error(); err != nil { // Unlike that of Raw, this has the server's own reason.
+		return nil, err
+	}
+	body, _ := result.Raw()
+	var sent metav1.List
+	if err := json.Unmarshal(body, &sent); err != nil {
+		return nil, err
+	}
+	list := &internalversion.List{ListMeta: sent.ListMeta}
+	for i := range sent.Items {
+		obj, err := runtime.Decode(s.decoder, sent.Items[i].Raw)
+		if err != nil {
+			return nil, err
+		}
+		list.Items, sent.Items[i].Raw = append(list.Items, obj), nil
+	}
+	return list, nil
 }
 
 // serializer is the dynamic client's, with a typedDecoder for JSON.
@@ -68,7 +110,7 @@ func (d typedDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, int
 	switch into.(type) {
 	case *metav1.WatchEvent:
 		return into, nil, json.Unmarshal(data, into)
-	case nil: // The object of an event, which is a Status if the watch has failed.
+	case nil: // An item of a list, or the object of an event, which is a Status if the watch has failed.
 		obj := reflect.New(d.kind).Interface().(runtime.Object)
 		err := json.Unmarshal(data, obj)
 		if gvk := obj.GetObjectKind().GroupVersionKind(); err == nil && gvk.Kind == d.kind.Name() {

@@ -11,6 +11,7 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,16 +32,25 @@ type sentEvent struct {
 
 // serve answers each watch of the Machines in a namespace with the events, and then keeps it open.
 func serve(t *testing.T, events ...sentEvent) Kinds {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/apis/machine.openshift.io/v1beta1/namespaces/ns/machines" || !r.URL.Query().Has("watch") {
+	return connect(t, func(w http.ResponseWriter, r *http.Request) {
+		if !r.URL.Query().Has("watch") {
 			t.Errorf("a request for %s", r.URL)
 		}
-		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		for _, event := range events {
 			_ = json.NewEncoder(w).Encode(event) // The client misses it.
 		}
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
+	})
+}
+
+func connect(t *testing.T, answer http.HandlerFunc) Kinds {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/apis/machine.openshift.io/v1beta1/namespaces/ns/machines" {
+			t.Errorf("a request for %s", r.URL)
+		}
+		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		answer(w, r)
 	}))
 	t.Cleanup(server.Close)
 	kinds, err := Connect(&rest.Config{Host: server.URL}, map[reflect.Type]Resource{machineKind: {machinev1.GroupVersion.WithResource("machines"), "ns"}})
@@ -84,6 +94,38 @@ func TestAWatchIsTypedAndTellsOfItsFailure(t *testing.T) {
 	}
 	if event := <-w.ResultChan(); event.Type != watch.Error || !apierrors.IsResourceExpired(apierrors.FromObject(event.Object)) {
 		t.Errorf("the failure came as %+v", event)
+	}
+}
+
+func TestAListIsTypedAndTellsOfItsFailure(t *testing.T) {
+	sound, bad := machine(t, "sound", awkward), machine(t, "bad", badSpec+soundStatus)
+	source := connect(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("continue") == "next" {
+			expired := apierrors.NewResourceExpired("too old").Status()
+			expired.APIVersion, expired.Kind = "v1", "Status"
+			w.WriteHeader(int(expired.Code))
+			_ = json.NewEncoder(w).Encode(expired) // The client misses it.
+			return
+		}
+		page := &unstructured.UnstructuredList{Items: []unstructured.Unstructured{*sound, *bad}}
+		page.SetResourceVersion("7")
+		page.SetContinue("next")
+		_ = json.NewEncoder(w).Encode(page) // Likewise.
+	})[machineKind]
+
+	page, err := source.List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	items, _ := meta.ExtractList(page)
+	if list := page.(metav1.ListInterface); list.GetResourceVersion() != "7" || list.GetContinue() != "next" || len(items) != 2 {
+		t.Fatalf("got %+v", page)
+	}
+	if _, typed := items[0].(*machinev1.Machine); !typed || !reflect.DeepEqual(items[1], bad) {
+		t.Errorf("the sound Machine came as %T, and the bad one as %+v", items[0], items[1])
+	}
+	if _, err := source.List(t.Context(), metav1.ListOptions{Continue: "next"}); !apierrors.IsResourceExpired(err) {
+		t.Errorf("the failure came as %v", err)
 	}
 }
 

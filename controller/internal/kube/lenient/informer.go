@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -35,20 +35,23 @@ func Err(obj client.Object) error {
 	return nil
 }
 
-// Kinds maps the Go type of each kind to the place where it is listed.
-type Kinds map[reflect.Type]dynamic.ResourceInterface
+// Source gives the objects of one kind, each as its Go type or untyped.
+type Source interface {
+	List(context.Context, metav1.ListOptions) (runtime.Object, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// Kinds has the Source of each Go type.
+type Kinds map[reflect.Type]Source
 
 // NewInformer is for cache.Options. Other kinds get the ordinary informer.
 func (k Kinds) NewInformer(lw cache.ListerWatcher, example runtime.Object, resync time.Duration, indexers cache.Indexers) cache.SharedIndexInformer {
 	kind := reflect.TypeOf(example).Elem()
-	resource, ok := k[kind]
+	source, ok := k[kind]
 	if !ok {
 		return cache.NewSharedIndexInformer(lw, example, resync, indexers)
 	}
-	list := func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return resource.List(ctx, opts)
-	}
-	lw = &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: resource.Watch}
+	lw = &cache.ListWatch{ListWithContextFunc: source.List, WatchFuncWithContext: source.Watch}
 	// With no example, it takes both typed and untyped objects.
 	i := informer{cache.NewSharedIndexInformerWithOptions(lw, nil, cache.SharedIndexInformerOptions{ResyncPeriod: resync, Indexers: indexers, ObjectDescription: kind.Name()}), kind}
 	_ = i.SetTransform(nil) // It fails only once the informer has started.

@@ -11,8 +11,8 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/features"
 	featuretesting "k8s.io/client-go/features/testing"
 	"k8s.io/client-go/tools/cache"
@@ -58,13 +58,11 @@ func TestDecodeKeepsWhatItCanAndNamesTheField(t *testing.T) {
 
 // resource has some objects from the start, and then whatever its watch is sent.
 type resource struct {
-	dynamic.ResourceInterface
-
 	items  []unstructured.Unstructured
 	events *watch.FakeWatcher
 }
 
-func (r resource) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+func (r resource) List(context.Context, metav1.ListOptions) (runtime.Object, error) {
 	return &unstructured.UnstructuredList{Items: r.items}, nil
 }
 

@@ -36,14 +36,17 @@ type Cluster struct {
 
 // source is one kind. It notes a watch that cannot be opened, which an informer would retry in silence.
 type source struct {
-	dynamic.ResourceInterface
-
+	resource dynamic.ResourceInterface
 	informer cache.SharedIndexInformer
 	lost     atomic.Bool
 }
 
+func (s *source) List(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	return s.resource.List(ctx, opts)
+}
+
 func (s *source) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	w, err := s.ResourceInterface.Watch(ctx, opts)
+	w, err := s.resource.Watch(ctx, opts)
 	// A server that cannot stream lists says "invalid", and is then asked the older way.
 	s.lost.Store(err != nil && !apierrors.IsInvalid(err) && ctx.Err() == nil)
 	return w, err
@@ -75,7 +78,7 @@ func Open(ctx context.Context, client dynamic.Interface, namespace string, kinds
 }
 
 func (c *Cluster) start(ctx context.Context, k *Kind, resource dynamic.ResourceInterface) {
-	s := &source{ResourceInterface: resource}
+	s := &source{resource: resource}
 	s.informer = lenient.Kinds{k.goType: s}.NewInformer(nil, reflect.New(k.goType).Interface().(runtime.Object), 0, nil)
 	wake := func(any) {
 		select {
