@@ -15,7 +15,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
 )
 
-// andHung lists one more Actuator, named "hung".
+// andHung has one more Actuator, named "hung".
 type andHung struct{ client.Reader }
 
 func (a andHung) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
@@ -23,6 +23,12 @@ func (a andHung) List(ctx context.Context, list client.ObjectList, opts ...clien
 	all := list.(*v1alpha1.ActuatorList)
 	all.Items = append(all.Items, v1alpha1.Actuator{})
 	all.Items[len(all.Items)-1].Name = "hung"
+	return err
+}
+
+func (a andHung) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	err := a.Reader.Get(ctx, key, obj, opts...)
+	obj.SetName(key.Name)
 	return err
 }
 

@@ -94,8 +94,17 @@ type actuators struct {
 	paused *atomic.Bool
 }
 
+func (a actuators) only() v1alpha1.Actuator {
+	return v1alpha1.Actuator{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}, Spec: v1alpha1.ActuatorSpec{Default: true, Paused: a.paused.Load()}}
+}
+
 func (a actuators) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
-	list.(*v1alpha1.ActuatorList).Items = []v1alpha1.Actuator{{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}, Spec: v1alpha1.ActuatorSpec{Default: true, Paused: a.paused.Load()}}}
+	list.(*v1alpha1.ActuatorList).Items = []v1alpha1.Actuator{a.only()}
+	return nil
+}
+
+func (a actuators) Get(_ context.Context, _ client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+	*obj.(*v1alpha1.Actuator) = a.only()
 	return nil
 }
 

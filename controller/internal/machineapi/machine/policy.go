@@ -9,16 +9,16 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 	"github.com/millwright-dev/millwright/controller/internal/kube/node"
 	"github.com/millwright-dev/millwright/controller/internal/kube/policy"
-	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
+	"github.com/millwright-dev/millwright/controller/internal/machineapi/actuator"
 )
 
 // notePause owns the Active condition. The queue and the gate enforce a pause for themselves.
 func (p *pass) notePause(ctx context.Context) error {
-	var actuators v1alpha1.ActuatorList
-	if err := p.cache.List(ctx, &actuators, client.UnsafeDisableDeepCopy); err != nil {
+	a, err := actuator.Of(ctx, p.cache, p.machine)
+	if err != nil {
 		return err
 	}
-	why := policy.WhyPaused(p.machine, model.ActuatorOf(p.machine, actuators.Items))
+	why := policy.WhyPaused(p.machine, a)
 	switch p.facts.paused = why != ""; {
 	case !p.facts.paused:
 		p.facts.end(v1alpha1.ConditionActive)
