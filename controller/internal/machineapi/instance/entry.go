@@ -138,7 +138,7 @@ func (e *entry) record(c *call, now time.Time) {
 	} else if r.Placement == nil {
 		e.failures = 0
 	}
-	e.next = now.Add(holdsFor(c.request, r, e.membership.coverage(), e.failures))
+	e.next = now.Add(holdsFor(c.request, r, e.membership, e.failures))
 	settleTime := c.client.Info.GetSettleTime().AsDuration()
 	if r.SettleFrom = e.createUnknownAt; r.Goal == Deleted && e.createdAt.After(r.SettleFrom) {
 		r.SettleFrom = e.createdAt

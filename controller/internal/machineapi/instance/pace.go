@@ -2,6 +2,7 @@ package instance
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -21,14 +22,16 @@ const (
 	// A settled instance is polled at these rates: until its Watch has named it, while
 	// it has no Watch, and while a Watch covers it.
 	unlistedPoll, restPoll, resync = 10 * time.Second, 30 * time.Second, 5 * time.Minute
+	// resyncEach stretches the longest resync of a large scope, so that rest costs no more as that grows.
+	resyncEach = 300 * time.Millisecond
 	// revalidate is how soon a template is noticed to have been mended in the cloud.
 	revalidate = 30 * time.Second
 )
 
 // holdsFor is how long a Report holds. failures counts those in a row, this one included.
-func holdsFor(req *request, r Report, watch coverage, failures int) time.Duration {
+func holdsFor(req *request, r Report, m membership, failures int) time.Duration {
 	jittered := func(limit time.Duration) time.Duration { return wait.Jitter(limit*2/3, 0.5) }
-	onlyRead := r.Spared || req.whyPaused != ""
+	watch, onlyRead := m.coverage(), r.Spared || req.whyPaused != ""
 	switch failure := cmp.Or(r.PowerFailure, r.Failure); {
 	case req.goal == Validated && failure != nil:
 		return max(failure.RetryDelay, min(revalidate, req.recheck))
@@ -51,7 +54,8 @@ func holdsFor(req *request, r Report, watch coverage, failures int) time.Duratio
 	case watch == unlisted, r.Instance.GetNeedsUpdate() && !onlyRead:
 		return jittered(unlistedPoll)
 	case watch == listed:
-		return jittered(resync)
+		const least = resync * 2 / 3
+		return least + rand.N(max(resync, time.Duration(len(m.watch.byName))*resyncEach)-least)
 	default:
 		return jittered(restPoll)
 	}

@@ -235,7 +235,7 @@ func TestRetriesKeepTheirPace(t *testing.T) {
 		errLost: 10 * time.Second, {Code: actuatorv1.ErrorCode_ERROR_CODE_UNAUTHORIZED}: 10 * time.Second, errFull: 30 * time.Second, errInvalid: 30 * time.Second,
 	} {
 		for failures := 1; failures < 200; failures++ {
-			if d := holdsFor(&request{}, Report{Failure: failure}, listed, failures); d < 100*time.Millisecond || d > limit || failures > 10 && d < limit/2 {
+			if d := holdsFor(&request{}, Report{Failure: failure}, membership{}, failures); d < 100*time.Millisecond || d > limit || failures > 10 && d < limit/2 {
 				t.Fatalf("%s, failure %d: %s", failure.Code, failures, d)
 			}
 		}
