@@ -86,19 +86,19 @@ func (p *Planner) GiveBack(writes []metav1.ManagedFieldsEntry, members []Member)
 // leastReplicas is how far the marks of the judged members let replicas fall.
 func (p *Planner) leastReplicas(members []Member) int {
 	// The record may have come with an old export of the set, so it counts only as far as the members bear it out.
-	filled := min(model.FilledReplicas(p.set), len(filter(members, Member.hasRun))+p.unavailable)
+	filled := min(model.FilledReplicas(p.set), count(members, Member.hasRun)+p.unavailable)
 	if filled > 0 && slices.ContainsFunc(members, Member.isDue) {
 		// A roll deletes a marked member at once, which may be before replicas falls for it.
 		fallIsExplained := slices.ContainsFunc(members, Member.isGivenUp)
-		return filled - len(filter(members, func(m Member) bool {
+		return filled - count(members, func(m Member) bool {
 			return m.isChosen() && m.hasRun() && m.paused == nil && (m.staying() || m.DeletionTimestamp != nil && !fallIsExplained)
-		}))
+		})
 	}
 	// Otherwise a surplus is not the autoscaler's doing.
 	if !slices.ContainsFunc(members, Member.hasLiveMark) {
 		return 0
 	}
-	return len(filter(members, func(m Member) bool { return m.staying() && !m.isChosen() && (m.hasRun() || !m.isSurge()) }))
+	return count(members, func(m Member) bool { return m.staying() && !m.isChosen() && (m.hasRun() || !m.isSurge()) })
 }
 
 // FilledReplicas is what a set with so many replicas is to record. Its members alone cannot tell that
@@ -107,6 +107,6 @@ func (p *Planner) FilledReplicas(members []Member, replicas int) int {
 	if !p.isAutoscaled() || !slices.ContainsFunc(p.judge(members), Member.isDue) {
 		return 0
 	}
-	ran := len(filter(members, func(m Member) bool { return m.staying() && m.hasRun() }))
+	ran := count(members, func(m Member) bool { return m.staying() && m.hasRun() })
 	return min(replicas, max(ran, model.FilledReplicas(p.set)), ran+p.unavailable)
 }

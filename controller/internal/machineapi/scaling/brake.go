@@ -61,7 +61,7 @@ func ReplacementDue(set *machinev1.MachineSet, members []Member, now time.Time) 
 		return now.Add(time.Second) // The set replaces it, and must first see which fallback to pass over.
 	case !b.On() || b.Template != model.TemplateDigest(set):
 		return time.Time{}
-	case len(filter(members, Member.staying)) < model.Replicas(set) && !now.Before(b.Next.Time):
+	case count(members, Member.staying) < model.Replicas(set) && !now.Before(b.Next.Time):
 		return now.Add(time.Second) // This turn goes to a member that is gone already.
 	}
 	return b.Next.Time

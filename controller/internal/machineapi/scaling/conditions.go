@@ -18,9 +18,9 @@ import (
 
 // Conditions returns those that a Planner decides, and the types of those that the set is not to have.
 func (p *Planner) Conditions(members []Member) (shown []machinev1.Condition, hidden []machinev1.ConditionType) {
-	count := condition.True(v1alpha1.ConditionUpToDateReplicas)
-	count.Message = strconv.Itoa(len(filter(p.judge(members), func(m Member) bool { return p.isUpToDate(m) && !p.isChanging(m) })))
-	shown = append(shown, count)
+	upToDate := condition.True(v1alpha1.ConditionUpToDateReplicas)
+	upToDate.Message = strconv.Itoa(count(p.judge(members), func(m Member) bool { return p.isUpToDate(m) && !p.isChanging(m) }))
+	shown = append(shown, upToDate)
 	for t, derive := range map[machinev1.ConditionType]func([]Member) (machinev1.Condition, bool){
 		v1alpha1.ConditionActive: p.active, v1alpha1.ConditionUpToDate: p.UpToDate,
 		v1alpha1.ConditionOnPreferredSpec: p.onPreferredSpec, v1alpha1.ConditionWithinReplicas: p.Arrivals,
@@ -85,7 +85,7 @@ func (p *Planner) progress(members, due []Member) machinev1.Condition {
 	fresh := filter(members, func(m Member) bool { return m.staying() && !m.isDue() })
 	counts := []string{fmt.Sprintf("%d of %d new Machines are available, and %d old ones are left", serving(fresh), p.replicas, len(due))}
 	for _, cause := range slices.Sorted(maps.Keys(dueWords)) {
-		if n := len(filter(due, func(m Member) bool { return m.due == cause })); n > 0 {
+		if n := count(due, func(m Member) bool { return m.due == cause }); n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, dueWords[cause]))
 		}
 	}

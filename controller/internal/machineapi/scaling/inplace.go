@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -49,7 +50,8 @@ func (p *Planner) Updates(members []Member) (updates []Update) {
 		} else {
 			p.markKept(&want)
 		}
-		if !equality.Semantic.DeepEqual(want.Spec, m.Spec) || !maps.Equal(want.Annotations, m.Annotations) {
+		sameSpec := reflect.DeepEqual(&want.Spec, &m.Spec) || equality.Semantic.DeepEqual(want.Spec, m.Spec) // The first is the quick one.
+		if !sameSpec || !maps.Equal(want.Annotations, m.Annotations) {
 			updates = append(updates, Update{m.Machine, want.DeepCopy()})
 		}
 	}

@@ -71,17 +71,31 @@ func (m Member) marked() bool {
 	return metav1.HasAnnotation(m.ObjectMeta, v1alpha1.DeleteMachineAnnotation) || metav1.HasAnnotation(m.ObjectMeta, v1alpha1.LegacyDeleteMachineAnnotation)
 }
 
-func filter(members []Member, keep func(Member) bool) []Member {
-	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !keep(m) })
+func filter(members []Member, keep func(Member) bool) (kept []Member) {
+	for i, m := range members {
+		if keep(m) {
+			kept = append(slices.Grow(kept, len(members)-i), m)
+		}
+	}
+	return kept
+}
+
+func count(members []Member, counts func(Member) bool) (n int) {
+	for _, m := range members {
+		if counts(m) {
+			n++
+		}
+	}
+	return n
 }
 
 // Count fills in a status's counts, and returns how soon another member becomes available, or zero.
 func Count(status *machinev1.MachineSetStatus, set *machinev1.MachineSet, members []Member) (soonest time.Duration) {
 	template := labels.SelectorFromValidatedSet(set.Spec.Template.Labels)
 	members = filter(members, Member.staying)
-	labeled := filter(members, func(m Member) bool { return template.Matches(labels.Set(m.Labels)) })
+	labeled := count(members, func(m Member) bool { return template.Matches(labels.Set(m.Labels)) })
 	ready := filter(members, Member.ready)
-	status.Replicas, status.FullyLabeledReplicas, status.ReadyReplicas, status.AvailableReplicas = int32(len(members)), int32(len(labeled)), int32(len(ready)), 0
+	status.Replicas, status.FullyLabeledReplicas, status.ReadyReplicas, status.AvailableReplicas = int32(len(members)), int32(labeled), int32(len(ready)), 0
 	for _, m := range ready {
 		if m.availableIn <= 0 {
 			status.AvailableReplicas++

@@ -59,7 +59,9 @@ func (p *Planner) Plan(members []Member) Step {
 	}
 	// A copy that cannot be deleted must still not count.
 	members = filter(p.judge(members), func(m Member) bool { return !m.isCopy() || m.paused == nil })
-	slices.SortFunc(members, deleteOrder(byPolicy))
+	if count(members, Member.staying) > p.replicas || slices.ContainsFunc(members, Member.mustGo) { // Most passes choose no one.
+		slices.SortFunc(members, deleteOrder(byPolicy))
+	}
 	step := p.resize(members)
 	// Only those go that would go whatever the unidentified turn out to be.
 	if unidentified := filter(members, func(m Member) bool { return m.unidentified }); len(unidentified) > 0 && len(step.Delete) > 0 && p.replicas > 0 {
@@ -77,7 +79,9 @@ func (p *Planner) Plan(members []Member) Step {
 	return step
 }
 
-// resize takes judged members in their deleteOrder.
+func (m Member) mustGo() bool { return m.isDue() || m.stuck != "" || m.isCopy() }
+
+// resize takes judged members, in their deleteOrder if any is to go.
 func (p *Planner) resize(members []Member) Step {
 	staying := filter(members, Member.staying)
 	surplus := len(staying) - p.replicas

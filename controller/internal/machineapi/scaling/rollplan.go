@@ -31,7 +31,7 @@ func partition(members []Member) (old, current, leaving []Member) {
 	return old, current, leaving
 }
 
-func serving(members []Member) int { return len(filter(members, Member.serving)) }
+func serving(members []Member) int { return count(members, Member.serving) }
 
 // isUpToDate reports whether a judged member is as a new one would be.
 func (p *Planner) isUpToDate(m Member) bool {
@@ -53,7 +53,7 @@ func (p *Planner) replace(members []Member) (step Step) {
 		floor, surge = max(p.replicas-p.unavailable, 0), p.surge
 	}
 	// A surge that was made before a window closed is kept for the next. Either way to shed it would drain a Node.
-	spared := min(len(filter(currents, Member.isSurge)), len(filter(currents, Member.awaitsTurn)))
+	spared := min(count(currents, Member.isSurge), count(currents, Member.awaitsTurn))
 	wanted, most := p.replicas+spared, p.replicas+max(surge, spared)
 
 	// A surge may fall due itself before it has proven anything. What goes for it is still replaced, and not scaled down.

@@ -45,7 +45,7 @@ func (m Member) cameWithInstance() bool {
 // Arrivals is condition WithinReplicas, if a set has too many members because some have arrived, from
 // a backup say, and not because replicas fell. The condition is also what remembers that.
 func (p *Planner) Arrivals(members []Member) (_ machinev1.Condition, surplus bool) {
-	has, wants := len(filter(members, Member.staying)), p.replicas
+	has, wants := count(members, Member.staying), p.replicas
 	grew := has > int(p.set.Status.Replicas) || condition.Get(p.set.Status.Conditions, v1alpha1.ConditionWithinReplicas).Type != ""
 	if has <= wants || !grew || has <= wants+max(p.surge, 1) && slices.ContainsFunc(p.judge(members), Member.isDue) {
 		return machinev1.Condition{}, false
