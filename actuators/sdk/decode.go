@@ -22,7 +22,12 @@ func DecodeSpec[Spec any](ctx context.Context, raw []byte) (*Spec, Error) {
 	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" {
 		return nil, InvalidConfig("InvalidProviderSpec", "providerSpec.value is missing")
 	}
-	spec := new(Spec)
+	spec, strict := new(Spec), json.NewDecoder(bytes.NewReader(raw))
+	// Most specs are clean, and the search for unknown fields costs five times this.
+	if strict.DisallowUnknownFields(); strict.Decode(spec) == nil && strict.InputOffset() == int64(len(raw)) {
+		return spec, nil
+	}
+	spec = new(Spec)
 	err := json.Unmarshal(raw, spec)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		path := asWritten(raw, mismatch.Field)
