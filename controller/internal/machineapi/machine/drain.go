@@ -29,7 +29,10 @@ var drainReasons = []string{
 
 // drain owns the Drained condition, and reports whether the gate lets deletion go on.
 func (p *pass) drain(ctx context.Context) (bool, error) {
-	drained := cmp.Or(condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained), p.memory.drained)
+	drained := condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained)
+	if last := p.memory.drained; last.Type != "" && last.Status != drained.Status {
+		drained = last
+	}
 	var hold *disruption.Hold
 	var err error
 	switch n := p.facts.node; {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/disruption"
@@ -40,6 +41,22 @@ func TestNodeThatIsUncordonedAfterItsDrainIsDrainedAgain(t *testing.T) {
 		r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
 		r.settle()
 		r.expectChanges("Drain m, Delete m, DeleteNode m")
+	})
+}
+
+func TestSecondDrainHoldsTheDeletionEvenIfItsStatusIsNotStored(t *testing.T) {
+	inRig(t, func(r *rig) {
+		m, n := r.running(func(m *machinev1.Machine) {
+			m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
+		})
+		r.must(r.api.Delete(r.Context(), m))
+		r.settle()
+		r.expectChanges("Drain m")
+		r.must(r.setCordon(r.Context(), n, false))
+		r.draining, r.statusRefusal = drain.Result{Reason: v1alpha1.ReasonEvictionRefused}, apierrors.NewConflict(machinev1.Resource("machines"), m.Name, nil)
+		r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
+		r.settle()
+		r.expectChanges("Drain m")
 	})
 }
 

@@ -141,6 +141,9 @@ func (r *rig) getWithFailure(ctx context.Context, c client.WithWatch, key client
 }
 
 func (r *rig) updateStatus(ctx context.Context, c client.Client, sub string, obj client.Object, opts ...client.SubResourceUpdateOption) error {
+	if r.statusRefusal != nil {
+		return r.statusRefusal
+	}
 	r.statusWrites, r.storedFailure = r.statusWrites+1, ""
 	return c.SubResource(sub).Update(ctx, obj, opts...)
 }

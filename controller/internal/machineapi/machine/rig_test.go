@@ -68,6 +68,8 @@ type rig struct {
 	// storedFailure is the failureMessage of the last write of a status, which the store drops.
 	storedFailure string
 	statusWrites  int
+	// statusRefusal fails each update of a status.
+	statusRefusal error
 	// pools is nil in a cluster with no IPAM CRDs.
 	pools *pools
 
