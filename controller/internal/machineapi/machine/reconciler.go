@@ -51,6 +51,7 @@ type reconciler struct {
 	gate                gate
 	claims              *ipam.Claims
 	memories            sync.Map // types.NamespacedName to *memory
+	progressTurns       sync.Map // A namespace to its *rate.Limiter.
 }
 
 // gate is a disruption.Gate.
@@ -78,6 +79,8 @@ type memory struct {
 	drained machinev1.Condition
 	// volumesSince is when the drain was left with only volumes to wait for.
 	volumesSince time.Time
+	// progressAt is when progress that has not been stored may be, and is zero if there is none.
+	progressAt time.Time
 	// failureMessage is the one last stored, which the cache does not show. It is nil while that is not known.
 	failureMessage *string
 	// foundAbsent is set once a deleted Machine has turned out to have no instance to confirm.
@@ -136,7 +139,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	// A Node that has joined cannot be linked before the instance is confirmed.
-	if report := p.facts.report; report.Instance != nil || report.Failure != nil && (p.facts.owned.Type != "" || !model.WasProvisioned(m)) {
+	report := p.facts.report
+	if found := report.Instance != nil || report.Failure != nil && (p.facts.owned.Type != "" || !model.WasProvisioned(m)); found && p.memory.progressAt.IsZero() {
 		p.memory.observed.Store(true)
 	}
 	return p.again.Result, nil
@@ -197,18 +201,24 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	p.machine.Status = deriveStatus(p.machine, p.facts)
 	failure, withheld := p.failureToStore(ctx)
 	if write.Same(&before, &p.machine.Status) {
+		p.memory.progressAt = time.Time{}
 		if failure == "" && !withheld {
 			return nil
 		}
 		if stored, err := p.storedFailure(ctx); stored == failure || err != nil {
 			return err
 		}
+	} else if failure == "" && !withheld && isOnlyProgress(before, p.machine.Status) {
+		if wait := p.progressWait(); wait > 0 {
+			p.again.In(wait)
+			return nil
+		}
 	}
 	p.memory.failureMessage = nil // A write that fails may have been stored all the same.
 	if err := p.storeStatus(ctx, failure); err != nil {
 		return err
 	}
-	p.memory.failureMessage = &failure
+	p.memory.failureMessage, p.memory.progressAt = &failure, time.Time{}
 	p.emitEvents(ctx, before)
 	return nil
 }
