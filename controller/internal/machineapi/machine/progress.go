@@ -1,11 +1,11 @@
 package machine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -14,12 +14,8 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/kube/write"
 )
 
-// In a burst, writes that only tell of progress would slow the very work that they tell of. So a namespace
-// has this many at once, and then this many a second. What waits is often overtaken, and never written.
-const (
-	progressBurst, progressRate = 20, 10
-	maxProgressWait             = 30 * time.Second
-)
+// maxProgressWait is how long progress waits for its turn at most. In a burst, much of it is overtaken and never written.
+const maxProgressWait = 30 * time.Second
 
 // progressConditions are those that change in the ordinary course of a create or a deletion.
 var progressConditions = []machinev1.ConditionType{
@@ -51,16 +47,12 @@ func isOrdinary(c machinev1.Condition) bool {
 	return false
 }
 
-// progressWait is how much longer the Machine's progress waits for its turn to be written.
-func (p *pass) progressWait() time.Duration {
-	if now := p.facts.now; p.memory.progressAt.IsZero() {
-		turns, _ := p.progressTurns.LoadOrStore(p.machine.Namespace, rate.NewLimiter(progressRate, progressBurst))
-		turn := turns.(*rate.Limiter).ReserveN(now, 1)
-		wait := turn.DelayFrom(now)
-		if wait > maxProgressWait {
-			turn.CancelAt(now) // Or the line would outlast the burst.
-		}
-		p.memory.progressAt = now.Add(min(wait, maxProgressWait))
+// awaitTurn reports whether the Machine's progress is to be written by a later pass.
+func (p *pass) awaitTurn() bool {
+	p.memory.progressSince = cmp.Or(p.memory.progressSince, p.facts.now)
+	left := maxProgressWait - p.facts.now.Sub(p.memory.progressSince)
+	if p.waitsInLine = left > 0 && !p.turns.join(p.key()); p.waitsInLine {
+		p.again.In(left)
 	}
-	return p.memory.progressAt.Sub(p.facts.now)
+	return p.waitsInLine
 }

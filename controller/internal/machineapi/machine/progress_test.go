@@ -1,18 +1,20 @@
 package machine
 
 import (
-	"fmt"
+	"slices"
 	"testing"
-	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/disruption/drain"
 	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 	"github.com/millwright-dev/millwright/controller/internal/machineapi/instance"
-	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -53,13 +55,9 @@ func TestWhatIsOnlyProgress(t *testing.T) {
 	}
 }
 
-// useUpTurns leaves the Machines of the rig's namespace the longest wait for their progress.
+// useUpTurns gives the turn of the rig's namespace to a write that never ends.
 func (r *rig) useUpTurns() {
-	for range progressBurst + progressRate*int(maxProgressWait.Seconds()) {
-		p := &pass{reconciler: r.reconciler, machine: &machinev1.Machine{}, memory: &memory{}, facts: facts{now: time.Now()}}
-		p.machine.Namespace = "ns"
-		p.progressWait()
-	}
+	r.reconciler.turns.join(types.NamespacedName{Namespace: "ns", Name: "stuck"})
 }
 
 func (r *rig) beingCloned(name string, edits ...func(*machinev1.Machine)) *machinev1.Machine {
@@ -70,24 +68,36 @@ func (r *rig) beingCloned(name string, edits ...func(*machinev1.Machine)) *machi
 	return m
 }
 
-func TestABurstsProgressIsSpreadOut(t *testing.T) {
+func TestTurnsGoInOrderWithinANamespace(t *testing.T) {
+	var woken []string
+	line := newTurns(func(key types.NamespacedName) { woken = append(woken, key.Name) })
+	key := func(name string) types.NamespacedName { return types.NamespacedName{Namespace: "ns", Name: name} }
+	got := []bool{line.join(key("a")), line.join(key("b")), line.join(key("c")), line.join(key("d")), line.join(types.NamespacedName{Name: "a"})}
+	line.leave(key("never there"))
+	line.leave(key("b"))
+	line.leave(key("a"))
+	got = append(got, line.join(key("d")), line.join(key("c")))
+	line.leave(key("c"))
+	line.leave(key("d"))
+	if !slices.Equal(got, []bool{true, false, false, false, true, false, true}) || !slices.Equal(woken, []string{"c", "d"}) || line.lines["ns"] != nil {
+		t.Errorf("the answers were %v, and %q were woken", got, woken)
+	}
+}
+
+func TestNoMachineKeepsItsTurn(t *testing.T) {
 	inRig(t, func(r *rig) {
-		var burst []*machinev1.Machine
-		for i := range 3 * progressBurst {
-			burst = append(burst, r.beingCloned(fmt.Sprint("m-", i)))
+		r.useUpTurns()
+		gone, refused := r.beingCloned("gone"), r.beingCloned("refused")
+		r.settle()
+		r.edit(gone, func(m *machinev1.Machine) { m.Finalizers = nil })
+		r.must(r.api.Delete(r.Context(), gone))
+		r.reconciler.turns.leave(types.NamespacedName{Namespace: "ns", Name: "stuck"})
+		r.statusRefusal = apierrors.NewConflict(machinev1.Resource("machines"), refused.Name, nil)
+		for _, m := range []*machinev1.Machine{gone, refused} {
+			_, err := r.reconciler.Reconcile(r.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(m)})
+			r.must(err)
 		}
-		told := func() (n int) {
-			for _, m := range burst {
-				if model.Phase(r.get(m)) == machinev1.PhaseProvisioning {
-					n++
-				}
-			}
-			return n
-		}
-		r.run(1500 * time.Millisecond)
-		r.expect(told() >= progressBurst && told() < len(burst), "%d show their progress at first", told())
-		r.run(5 * time.Second)
-		r.expect(told() == len(burst), "%d show it in the end", told())
+		r.expect(len(r.reconciler.turns.places) == 0, "these are in line: %v", r.reconciler.turns.places)
 	})
 }
 

@@ -50,8 +50,8 @@ type reconciler struct {
 	calls               *instance.Tracker
 	gate                gate
 	claims              *ipam.Claims
+	turns               *turns
 	memories            sync.Map // types.NamespacedName to *memory
-	progressTurns       sync.Map // A namespace to its *rate.Limiter.
 }
 
 // gate is a disruption.Gate.
@@ -79,8 +79,8 @@ type memory struct {
 	drained machinev1.Condition
 	// volumesSince is when the drain was left with only volumes to wait for.
 	volumesSince time.Time
-	// progressAt is when progress that has not been stored may be, and is zero if there is none.
-	progressAt time.Time
+	// progressSince is when the progress that has not been stored began to wait.
+	progressSince time.Time
 	// failureMessage is the one last stored, which the cache does not show. It is nil while that is not known.
 	failureMessage *string
 	// foundAbsent is set once a deleted Machine has turned out to have no instance to confirm.
@@ -104,10 +104,18 @@ type pass struct {
 	skipStatus bool
 	// wantGiven is set once this pass has told the queue what it wants.
 	wantGiven bool
+	// waitsInLine is set if the status has progress to tell, and it is not the Machine's turn.
+	waitsInLine bool
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	m := &machinev1.Machine{}
+	p := &pass{reconciler: r, machine: m}
+	defer func() {
+		if !p.waitsInLine {
+			r.turns.leave(req.NamespacedName)
+		}
+	}()
 	err := r.client.Get(ctx, req.NamespacedName, m)
 	if client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
@@ -117,7 +125,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		metrics.ForgetMachine(req.NamespacedName)
 		return ctrl.Result{}, nil
 	}
-	p := &pass{reconciler: r, machine: m, memory: r.memoryOf(m), facts: facts{now: r.clock.Now()}}
+	p.memory, p.facts.now = r.memoryOf(m), r.clock.Now()
 	// A status that was restored along with the Machine says nothing of whose the instance is.
 	owned := condition.Get(m.Status.Conditions, v1alpha1.ConditionInstanceOwned)
 	if _, confirmed := model.OwnershipOf(m); confirmed || owned.Status == corev1.ConditionFalse {
@@ -140,7 +148,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	// A Node that has joined cannot be linked before the instance is confirmed.
 	report := p.facts.report
-	if found := report.Instance != nil || report.Failure != nil && (p.facts.owned.Type != "" || !model.WasProvisioned(m)); found && p.memory.progressAt.IsZero() {
+	if found := report.Instance != nil || report.Failure != nil && (p.facts.owned.Type != "" || !model.WasProvisioned(m)); found && !p.waitsInLine {
 		p.memory.observed.Store(true)
 	}
 	return p.again.Result, nil
@@ -201,24 +209,21 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	p.machine.Status = deriveStatus(p.machine, p.facts)
 	failure, withheld := p.failureToStore(ctx)
 	if write.Same(&before, &p.machine.Status) {
-		p.memory.progressAt = time.Time{}
+		p.memory.progressSince = time.Time{}
 		if failure == "" && !withheld {
 			return nil
 		}
 		if stored, err := p.storedFailure(ctx); stored == failure || err != nil {
 			return err
 		}
-	} else if failure == "" && !withheld && isOnlyProgress(before, p.machine.Status) {
-		if wait := p.progressWait(); wait > 0 {
-			p.again.In(wait)
-			return nil
-		}
+	} else if failure == "" && !withheld && isOnlyProgress(before, p.machine.Status) && p.awaitTurn() {
+		return nil
 	}
 	p.memory.failureMessage = nil // A write that fails may have been stored all the same.
 	if err := p.storeStatus(ctx, failure); err != nil {
 		return err
 	}
-	p.memory.failureMessage, p.memory.progressAt = &failure, time.Time{}
+	p.memory.failureMessage, p.memory.progressSince = &failure, time.Time{}
 	p.emitEvents(ctx, before)
 	return nil
 }

@@ -127,6 +127,7 @@ func (r *rig) restart() {
 	r.reconciler = &reconciler{
 		client: r.api, cache: r.api, live: r.api, clock: clock.RealClock{}, calls: queues.NewTracker(), gate: r, events: &events.FakeRecorder{}, powerEvents: &events.FakeRecorder{},
 		claims: &ipam.Claims{API: r.claimsAPI, Cache: r.api, Clock: clock.RealClock{}},
+		turns:  newTurns(func(types.NamespacedName) {}),
 	}
 	passes := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())
 	r.Cleanup(passes.ShutDown)

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/disruption"
@@ -46,6 +47,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, pool *actuator.Pool, queues *i
 		}), builder.WithPredicates(actuator.Changed)).
 		WatchesRawSource(r.calls).
 		WatchesRawSource(claims.Changes).
+		WatchesRawSource(source.Func(func(_ context.Context, passes workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			r.turns = newTurns(func(key client.ObjectKey) { passes.Add(ctrl.Request{NamespacedName: key}) })
+			return nil
+		})).
 		WithOptions(controller.Options{
 			// A pass waits only for the API server, but a drain can keep it at that for some time.
 			MaxConcurrentReconciles: 128,
