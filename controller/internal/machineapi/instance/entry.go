@@ -100,6 +100,7 @@ func (e *entry) dueAt() (_ time.Time, wanted bool) {
 }
 
 // handicap puts deletion and power ahead of other calls, and retries and resyncs behind them.
+// Work that has begun goes before a new placement, or the cloud would stand idle while a burst is placed.
 func (e *entry) handicap() time.Duration {
 	switch req := e.request; {
 	case e.report.Failure != nil, req.goal == Validated:
@@ -108,6 +109,8 @@ func (e *entry) handicap() time.Duration {
 		return -time.Minute
 	case e.report.Is(Provisioned) && e.wokenFor.IsZero():
 		return time.Minute
+	case !req.placed():
+		return 10 * time.Second
 	}
 	return 0
 }

@@ -9,6 +9,7 @@ import (
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
+	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
 )
 
@@ -48,6 +49,9 @@ func TestTurnsGoByUrgencyAndThenByAge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := &line{accounts: map[string]*lane{}}
 		add := func(name string, in inputs, last Report) {
+			if name != "place" {
+				in.placement.Version = model.PlacementVersion
+			}
 			e := &entry{key: key(name), request: &request{inputs: in}, report: last}
 			l.add("a", &turn{rank: time.Now().Add(e.handicap()), entry: e})
 			<-time.After(time.Millisecond)
@@ -56,6 +60,7 @@ func TestTurnsGoByUrgencyAndThenByAge(t *testing.T) {
 		<-time.After(time.Hour)
 		add("resync", inputs{goal: Observed}, Report{Instance: state(Provisioned)})
 		add("retry", inputs{goal: Created}, Report{Failure: errLost})
+		add("place", inputs{goal: Created}, Report{})
 		add("create", inputs{goal: Created}, Report{})
 		add("delete", inputs{goal: Deleted}, Report{})
 		add("power", inputs{goal: Observed, power: actuatorv1.Power_POWER_OFF}, Report{})
@@ -63,7 +68,7 @@ func TestTurnsGoByUrgencyAndThenByAge(t *testing.T) {
 		for e, _ := l.next(); e != nil; e, _ = l.next() {
 			got = append(got, e.key.Name)
 		}
-		if want := []string{"old resync", "delete", "power", "create", "resync", "retry"}; !slices.Equal(got, want) {
+		if want := []string{"old resync", "delete", "power", "create", "place", "resync", "retry"}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
