@@ -24,7 +24,7 @@ import (
 	"github.com/millwright-dev/millwright/e2e/internal/vcenter"
 )
 
-// clonesAtOnce is more than the actuator's default, so the limit is not flattered by that.
+// clonesAtOnce is the actuator's default.
 const clonesAtOnce = 128
 
 type ref = types.ManagedObjectReference

@@ -14,7 +14,7 @@ func main() {
 	var o actuator.Options
 	flag.StringVar(&o.CAFile, "vcenter-ca-file", "", "PEM certificates to trust for vCenter, besides the system's")
 	flag.IntVar(&o.Port, "vcenter-port", 443, "vCenter's port, where workspace.server has none")
-	flag.IntVar(&o.MaxClones, "max-clones", 100, "the most clones in flight in one vCenter; other Machines queue")
+	flag.IntVar(&o.MaxClones, "max-clones", 128, "the most clones in flight in one vCenter; other Machines queue")
 	flag.StringVar(&o.RegionCategory, "region-tag-category", "", "the tag category that gives a Machine its region label")
 	flag.StringVar(&o.ZoneCategory, "zone-tag-category", "", "the tag category that gives a Machine its zone label")
 	spec.Schema.DefineFlag()

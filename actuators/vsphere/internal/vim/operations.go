@@ -16,6 +16,9 @@ import (
 // in time saves the Machine a stage, and the controller a write.
 const quickTaskWait = 400 * time.Millisecond
 
+// maxAwaitedPowerOns keeps a burst's waits from taking all the calls that the controller makes at once.
+const maxAwaitedPowerOns = 8
+
 // Clone begins a clone that is named after its Machine.
 func (s *Session) Clone(ctx context.Context, owner *actuatorv1.Owner, site Site, datastore Ref, spec types.VirtualMachineCloneSpec) error {
 	spec.Location.Pool, spec.Location.Datastore = new(site.PoolRef()), &datastore
@@ -56,7 +59,22 @@ func (s *Session) PowerOn(ctx context.Context, owner *actuatorv1.Owner, vm *VM) 
 	if err == nil {
 		begun = object.NewTask(s.client(), res.Returnval)
 	}
-	return s.follow(ctx, Task{Kind: PowerOn, Owner: owner, Entity: vm.Ref}, quickTaskWait, begun, err)
+	wait := quickTaskWait
+	if s.poweringOn() >= maxAwaitedPowerOns {
+		wait = 0
+	}
+	return s.follow(ctx, Task{Kind: PowerOn, Owner: owner, Entity: vm.Ref}, wait, begun, err)
+}
+
+func (s *Session) poweringOn() (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, task := range s.tasks.running {
+		if task.Kind == PowerOn {
+			n++
+		}
+	}
+	return n
 }
 
 // PowerOff does not wait for the guest to shut down.

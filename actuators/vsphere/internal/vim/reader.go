@@ -14,7 +14,7 @@ import (
 
 const (
 	// leastPause separates any two rounds, so that waiting callers share one. After a
-	// slow round, the pause is as long as that was.
+	// slow round, the pause is a quarter as long as that was.
 	leastPause = 50 * time.Millisecond
 	// retryPause follows a failure. No other pause is longer.
 	retryPause = 750 * time.Millisecond
@@ -130,7 +130,7 @@ func (s *Session) read() {
 		default:
 			due = time.After(time.Until(r.detailsAt))
 		}
-		<-time.After(min(max(leastPause, time.Since(began)), retryPause))
+		<-time.After(min(max(leastPause, time.Since(began)/4), retryPause))
 	}
 	_ = r.round() // It fails, and so releases whoever asked last.
 }
