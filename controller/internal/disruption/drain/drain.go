@@ -81,7 +81,7 @@ func (d *Drainer) Pass(ctx context.Context, n *corev1.Node, purpose Purpose, dea
 	if err != nil {
 		return failed("cordoning Node %s: %v", n.Name, err)
 	}
-	pods, result := d.podsOn(ctx, n)
+	pods, result := d.podsOn(ctx, n, !deadline.IsZero())
 	if !result.Done() {
 		return result
 	}

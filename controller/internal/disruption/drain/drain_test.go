@@ -170,7 +170,7 @@ func TestWhichVolumesHoldADrain(t *testing.T) {
 func TestDrainsTakeTurnsWhenPodsAreSlowToList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, a := newDrainer(t)
-		d.clock = clock.RealClock{}
+		d.clock, d.lists.judgedAt = clock.RealClock{}, time.Now() // The last list was quick.
 		var lists atomic.Int32
 		answered, results := make(chan struct{}), make(chan Result)
 		a.HandleFunc("GET /api/v1/pods", func(w http.ResponseWriter, _ *http.Request) {
@@ -180,7 +180,7 @@ func TestDrainsTakeTurnsWhenPodsAreSlowToList(t *testing.T) {
 		})
 		for range maxLists + 1 {
 			go func() {
-				_, result := d.podsOn(t.Context(), nodeThatIs(""))
+				_, result := d.podsOn(t.Context(), nodeThatIs(""), false)
 				results <- result
 			}()
 		}

@@ -23,10 +23,14 @@ const (
 	maxLists    = 4
 	turnTimeout = 2 * time.Second
 	slowList    = time.Second
+	// verdictLasts is how long one list speaks for how long the next will take.
+	verdictLasts = 30 * time.Second
 	// gatherTime is how long a drain waits for others to ask, so that one sweep serves them all.
 	gatherTime = 200 * time.Millisecond
 	// sweepTimeout leaves a pass time to evict.
 	sweepTimeout = 12 * time.Second
+	// sweepPage weighs our memory against the work of etcd, which counts all the pods that are left for each page.
+	sweepPage = 1000
 	// sweepPause follows a sweep that failed, as the cluster may be too large for one.
 	sweepPause = 5 * time.Minute
 )
@@ -37,9 +41,10 @@ var awaitsTurn = Result{v1alpha1.ReasonDraining, "waiting for its turn: the API 
 type listQueue struct {
 	mu      sync.Mutex
 	waiting []*listRequest
-	// running counts the lists of one Node, and slow is what the last of them showed.
+	// running counts the lists of one Node. slow is what the last of them showed, at judgedAt.
 	running      int
 	slow         bool
+	judgedAt     time.Time
 	sweeping     bool
 	noSweepUntil time.Time
 }
@@ -47,6 +52,8 @@ type listQueue struct {
 type listRequest struct {
 	ctx  context.Context
 	node string
+	// urgent is set if the cloud will not wait for the drain.
+	urgent bool
 	// answered closes once the fields below are set.
 	answered chan struct{}
 	pods     []corev1.Pod
@@ -59,8 +66,8 @@ func (r *listRequest) answer(pods []corev1.Pod, result Result) {
 }
 
 // podsOn answers from a consistent list that began after the call. Any other could lack a pod that was bound just before the cordon.
-func (d *Drainer) podsOn(ctx context.Context, n *corev1.Node) ([]corev1.Pod, Result) {
-	r := &listRequest{ctx: ctx, node: n.Name, answered: make(chan struct{})}
+func (d *Drainer) podsOn(ctx context.Context, n *corev1.Node, urgent bool) ([]corev1.Pod, Result) {
+	r := &listRequest{ctx: ctx, node: n.Name, urgent: urgent, answered: make(chan struct{})}
 	if slow := d.lists.add(r); slow {
 		d.clock.Sleep(gatherTime)
 	}
@@ -79,7 +86,11 @@ func (d *Drainer) podsOn(ctx context.Context, n *corev1.Node) ([]corev1.Pod, Res
 func (q *listQueue) add(r *listRequest) (slow bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, r)
+	place := len(q.waiting)
+	for r.urgent && place > 0 && !q.waiting[place-1].urgent {
+		place--
+	}
+	q.waiting = slices.Insert(q.waiting, place, r)
 	return q.slow
 }
 
@@ -102,8 +113,13 @@ func (d *Drainer) dispatch(change func(*listQueue)) {
 	change(q)
 	share := q.slow && !d.clock.Now().Before(q.noSweepUntil) && (q.sweeping || len(q.waiting) >= maxLists)
 	limit := maxLists
-	if share {
-		limit = 1 // That one shows when lists are quick again.
+	switch {
+	case d.clock.Since(q.judgedAt) >= verdictLasts: // That one shows how long they take now.
+		limit = 1
+	case share && len(q.waiting) > 0 && q.waiting[0].urgent:
+		limit = 1
+	case share:
+		limit = 0
 	}
 	for ; q.running < limit && len(q.waiting) > 0; q.running++ {
 		go d.listOne(q.waiting[0])
@@ -120,13 +136,15 @@ func (d *Drainer) listOne(r *listRequest) {
 	go func() {
 		select {
 		case <-d.clock.After(slowList):
-			d.dispatch(func(q *listQueue) { q.slow = true })
+			d.dispatch(func(q *listQueue) { q.slow, q.judgedAt = true, d.clock.Now() })
 		case <-ended:
 		}
 	}()
 	pods, err := d.core.Pods("").List(r.ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", r.node).String()})
 	close(ended)
-	d.dispatch(func(q *listQueue) { q.running, q.slow = q.running-1, d.clock.Since(began) >= slowList })
+	d.dispatch(func(q *listQueue) {
+		q.running, q.slow, q.judgedAt = q.running-1, d.clock.Since(began) >= slowList, d.clock.Now()
+	})
 	if err != nil {
 		r.answer(nil, failed("listing the pods of Node %s: %v", r.node, err))
 		return
@@ -145,7 +163,7 @@ func (d *Drainer) sweep(requests []*listRequest) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return d.core.Pods("").List(ctx, options)
 	})
-	pages.PageBufferSize = 0
+	pages.PageSize, pages.PageBufferSize = sweepPage, 0
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
 		pod := obj.(*corev1.Pod)
 		if kept, asked := byNode[pod.Spec.NodeName]; asked {

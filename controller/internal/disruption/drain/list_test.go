@@ -31,7 +31,7 @@ type podStore struct {
 	ofOneNode, ofAllNodes int
 }
 
-const storedPods, podsPerNode = 2000, 10
+const storedPods, podsPerNode = 4 * sweepPage, 20
 
 func withPodStore(t *testing.T, nodeTime time.Duration, test func(*podStore)) {
 	synctest.Test(t, func(t *testing.T) {
@@ -110,7 +110,7 @@ func (s *podStore) drain(n int, apart time.Duration) (ofOneNode, ofAllNodes int)
 						}
 					}
 				})
-				pods, result := s.drainer.podsOn(s.Context(), node)
+				pods, result := s.drainer.podsOn(s.Context(), node, false)
 				for _, pod := range pods {
 					got = append(got, pod.Name)
 				}
@@ -136,9 +136,9 @@ func TestListsThatDrainsTake(t *testing.T) {
 		mostOfOne, mostOfAll int
 	}{
 		"many, where a list is quick":   {100, 0, 50 * time.Millisecond, 100, 0},
-		"a few, where it is slow":       {maxLists + 1, 0, 3 * time.Second, maxLists + 1, 0},
-		"many at once":                  {100, 0, 3 * time.Second, maxLists, 1},
-		"many that come during a sweep": {100, 47 * time.Millisecond, 3 * time.Second, 8, 4},
+		"a few, where it is slow":       {maxLists, 0, 3 * time.Second, maxLists, 0},
+		"many at once":                  {100, 0, 3 * time.Second, 1, 1},
+		"many that come during a sweep": {100, 47 * time.Millisecond, 3 * time.Second, maxLists, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withPodStore(t, c.nodeTime, func(s *podStore) {
@@ -154,8 +154,22 @@ func TestSweepsEndOnceListsAreQuickAgain(t *testing.T) {
 	withPodStore(t, 3*time.Second, func(s *podStore) {
 		s.drain(20, 0)
 		s.locked(func() { s.nodeTime = 10 * time.Millisecond })
+		<-time.After(verdictLasts)
 		if _, ofAll := s.drain(100, 47*time.Millisecond); ofAll > 1 {
 			t.Errorf("there were %d lists of all Nodes", ofAll)
+		}
+	})
+}
+
+func TestAnUrgentDrainDoesNotWaitForASweep(t *testing.T) {
+	withPodStore(t, 1500*time.Millisecond, func(s *podStore) {
+		s.locked(func() { s.pageTime = 2 * time.Second })
+		go s.drain(100, 47*time.Millisecond)
+		<-time.After(3 * time.Second)
+		began := time.Now()
+		pods, result := s.drainer.podsOn(s.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "150"}}, true)
+		if took := time.Since(began); len(pods) != podsPerNode || took > 2*time.Second {
+			t.Errorf("after %s it has %d pods: %+v", took, len(pods), result)
 		}
 	})
 }
