@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// idleAfter is longer than the controller's resync, so only what no Machine uses is dropped.
+// idleAfter is longer than the controller leaves a scope alone, so only what no Machine uses is dropped.
 const idleAfter = 15 * time.Minute
 
 // Pool keeps one value for each key that is in use, such as a client for each credential.

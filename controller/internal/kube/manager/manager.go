@@ -151,7 +151,7 @@ func (o *Options) connect() (*rest.Config, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	config.QPS = -1 // The API server's priority and fairness does this better.
+	config.QPS = -1                  // The API server's priority and fairness does this better.
 	config.DisableCompression = true // It would cost the API server more than the network saves.
 	config.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
 	namespace, _, err := loader.Namespace()

@@ -134,7 +134,7 @@ func TestOnlyAStartIsTimed(t *testing.T) {
 		before, now, node string
 		want              bool
 	}{
-		{"Provisioned", "Running", "new", true}, {"Provisioning", "Running", "new", true},
+		{"Provisioned", "Running", "new", true}, {"Provisioning", "Running", "new", true}, {`""`, "Running", "new", true},
 		{"Provisioning", "Provisioned", "new", false}, {"Running", "Running", "new", false}, {"Failed", "Running", "new", false},
 		{"Provisioned", "Running", "old", false},
 	} {

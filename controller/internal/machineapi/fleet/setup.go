@@ -5,6 +5,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -44,7 +45,7 @@ func forgetSet(set any) {
 
 // cameUp leaves out a Machine that has recovered, or whose Node was there before it, as after a restore.
 func cameUp(ctx context.Context, cache client.Reader, before, m *machinev1.Machine) bool {
-	starting := model.Phase(before) == machinev1.PhaseProvisioning || model.Phase(before) == machinev1.PhaseProvisioned
+	starting := slices.Contains([]string{"", machinev1.PhaseProvisioning, machinev1.PhaseProvisioned}, model.Phase(before))
 	if !starting || model.Phase(m) != machinev1.PhaseRunning || m.Status.NodeRef == nil {
 		return false
 	}

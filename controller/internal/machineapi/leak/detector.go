@@ -32,7 +32,7 @@ const (
 	restEvery, recheckEvery = 5 * time.Minute, 20 * time.Second
 	// lag is how far a cloud's listing may be behind.
 	lag = 2 * time.Minute
-	// accessLife is longer than the pause between two calls about a Machine or a set.
+	// accessLife is longer than the pause between two calls about a scope's Machines or sets.
 	accessLife = 20 * time.Minute
 )
 

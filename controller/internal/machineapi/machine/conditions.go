@@ -102,7 +102,7 @@ func instanceExists(m *machinev1.Machine, f facts) (c machinev1.Condition, news 
 		return c, true
 	default:
 		// A failed step does not unmake the instance, nor restart the provisioning timeout.
-		news = r.Is(instance.Absent) || r.Failure.PlacementUsedUp || !condition.IsTrue(m.Status.Conditions, exists)
+		news = r.Is(instance.Absent) || r.Failure.PlacementUsedUp || !condition.IsTrue(m.Status.Conditions, exists) && !condition.IsTrue(f.conditions, exists)
 		return condition.Blocked(exists, machinev1.InstanceNotCreatedReason, "the instance has not been created"), news
 	}
 }

@@ -28,7 +28,7 @@ func (p *pass) reconcileDelete(ctx context.Context) error {
 	if outlives, err := p.outliveSet(ctx); outlives || err != nil {
 		return err
 	}
-	if p.facts.paused && !model.IsUntouched(p.machine) {
+	if p.facts.paused && !p.isUntouched() {
 		return nil
 	}
 	abandon, invalid := policy.Switch(p.machine, v1alpha1.AbandonInstanceAnnotation)
@@ -62,7 +62,7 @@ func (p *pass) reconcileDelete(ctx context.Context) error {
 		p.warn(eventInstanceLeft, "the instance and its Node are left as they are: "+leave)
 	case abandon:
 		p.warn(eventAbandoned, "the Machine was released without its actuator; its instance may still exist")
-	case !model.IsUntouched(p.machine):
+	case !p.isUntouched():
 		if gone, err := p.deleteInstance(ctx); !gone || err != nil {
 			return err
 		}

@@ -29,10 +29,7 @@ var drainReasons = []string{
 
 // drain owns the Drained condition, and reports whether the gate lets deletion go on.
 func (p *pass) drain(ctx context.Context) (bool, error) {
-	drained := condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained)
-	if last := p.memory.drained; last.Type != "" && last.Status != drained.Status {
-		drained = last
-	}
+	drained := cmp.Or(p.memory.drained, condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained))
 	var hold *disruption.Hold
 	var err error
 	switch n := p.facts.node; {

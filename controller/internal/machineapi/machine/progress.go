@@ -12,6 +12,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 	"github.com/millwright-dev/millwright/controller/internal/kube/write"
+	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
 )
 
 // maxProgressWait is how long progress waits for its turn at most. In a burst, much of it is overtaken and never written.
@@ -28,6 +29,10 @@ func isOnlyProgress(before, after machinev1.MachineStatus) bool {
 	if phase := ptr.Deref(after.Phase, ""); phase != machinev1.PhaseProvisioning && phase != machinev1.PhaseDeleting {
 		return false
 	}
+	// The stored phase is what refuses a new hook, so it must not lag behind an actuator that is at work.
+	if !write.Same(before.Phase, after.Phase) && condition.Get(after.Conditions, v1alpha1.ConditionInstanceDeleted).Type != "" {
+		return false
+	}
 	for _, c := range slices.Concat(before.Conditions, after.Conditions) {
 		was, is := condition.Get(before.Conditions, c.Type), condition.Get(after.Conditions, c.Type)
 		advances := slices.Contains(progressConditions, c.Type) && was.Status != corev1.ConditionTrue && isOrdinary(was) && isOrdinary(is)
@@ -39,13 +44,17 @@ func isOnlyProgress(before, after machinev1.MachineStatus) bool {
 	return write.Same(&before, &after)
 }
 
+// isOrdinary leaves out a drain that is under way, as its passes are too slow to hold a turn.
 func isOrdinary(c machinev1.Condition) bool {
 	switch c.Reason {
-	case "", v1alpha1.ReasonQueued, v1alpha1.ReasonInProgress, v1alpha1.ReasonDraining, v1alpha1.ReasonDrainSkipped, machinev1.InstanceNotCreatedReason:
+	case "", v1alpha1.ReasonQueued, v1alpha1.ReasonInProgress, v1alpha1.ReasonDrainSkipped, machinev1.InstanceNotCreatedReason:
 		return c.Status != corev1.ConditionUnknown
 	}
 	return false
 }
+
+// isUntouched also goes by what waits to be stored.
+func (p *pass) isUntouched() bool { return model.IsUntouched(p.machine) && !p.memory.existsUnstored }
 
 // awaitTurn reports whether the Machine's progress is to be written by a later pass.
 func (p *pass) awaitTurn() bool {

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
-	"github.com/millwright-dev/millwright/controller/internal/disruption/drain"
 	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 	"github.com/millwright-dev/millwright/controller/internal/machineapi/instance"
 	actuatorv1 "github.com/millwright-dev/millwright/gen/millwright/actuator/v1"
@@ -28,6 +29,8 @@ func TestWhatIsOnlyProgress(t *testing.T) {
 	full := condition.Blocked(v1alpha1.ConditionInstanceProvisioned, v1alpha1.ReasonInsufficientCapacity, "no room")
 	exists := condition.True(machinev1.InstanceExistsCondition)
 	draining := condition.Pending(machinev1.MachineDrained, v1alpha1.ReasonDraining, "pods")
+	drained := condition.True(machinev1.MachineDrained)
+	destroying := condition.Pending(v1alpha1.ConditionInstanceDeleted, v1alpha1.ReasonInProgress, "destroying")
 	noted := status(provisioning, cloning)
 	noted.ProviderStatus = &runtime.RawExtension{Raw: []byte(`{"task":1}`)}
 
@@ -35,19 +38,22 @@ func TestWhatIsOnlyProgress(t *testing.T) {
 		before, after machinev1.MachineStatus
 		want          bool
 	}{
-		"the first status":          {machinev1.MachineStatus{}, status(provisioning, queued), true},
-		"a new stage":               {status(provisioning, queued), status(provisioning, cloning, exists), true},
-		"a drain begins":            {status(machinev1.PhaseRunning, exists), status(deleting, exists, draining), true},
-		"a blocker":                 {status(provisioning, queued), status(provisioning, full), false},
-		"the end of a blocker":      {status(provisioning, full), status(provisioning, cloning), false},
-		"the actuator's own record": {status(provisioning, cloning), noted, false},
-		"whose it is":               {status(provisioning), status(provisioning, condition.True(v1alpha1.ConditionInstanceOwned)), false},
-		"a pause":                   {status(provisioning), status(provisioning, condition.Pending(v1alpha1.ConditionActive, v1alpha1.ReasonPaused, "")), false},
-		"a hook":                    {status(deleting), status(deleting, condition.Blocked(machinev1.MachineDrainable, machinev1.MachineHookPresent, "")), false},
-		"a step back":               {status(deleting, condition.True(machinev1.MachineDrained)), status(deleting, draining), false},
-		"a drain that was given up": {status(deleting, draining), status(deleting, drainOver(v1alpha1.ReasonDrainTimedOut, "")), false},
-		"provisioned":               {status(provisioning), status(machinev1.PhaseProvisioned), false},
-		"failed":                    {status(provisioning), status(machinev1.PhaseFailed), false},
+		"the first status":                  {machinev1.MachineStatus{}, status(provisioning, queued), true},
+		"a new stage":                       {status(provisioning, queued), status(provisioning, cloning, exists), true},
+		"a drain is under way":              {status(deleting, exists), status(deleting, exists, draining), false},
+		"a deletion waits for its actuator": {status(machinev1.PhaseRunning, exists), status(deleting, exists, drained), true},
+		"it is too late for a hook":         {status(machinev1.PhaseRunning, exists), status(deleting, exists, drained, destroying), false},
+		"a deletion goes on":                {status(deleting, exists, drained), status(deleting, exists, drained, destroying), true},
+		"a blocker":                         {status(provisioning, queued), status(provisioning, full), false},
+		"the end of a blocker":              {status(provisioning, full), status(provisioning, cloning), false},
+		"the actuator's own record":         {status(provisioning, cloning), noted, false},
+		"whose it is":                       {status(provisioning), status(provisioning, condition.True(v1alpha1.ConditionInstanceOwned)), false},
+		"a pause":                           {status(provisioning), status(provisioning, condition.Pending(v1alpha1.ConditionActive, v1alpha1.ReasonPaused, "")), false},
+		"a hook":                            {status(deleting), status(deleting, condition.Blocked(machinev1.MachineDrainable, machinev1.MachineHookPresent, "")), false},
+		"a step back":                       {status(provisioning, exists), status(provisioning, condition.Blocked(exists.Type, machinev1.InstanceNotCreatedReason, "")), false},
+		"a drain that was given up":         {status(deleting), status(deleting, drainOver(v1alpha1.ReasonDrainTimedOut, "")), false},
+		"provisioned":                       {status(provisioning), status(machinev1.PhaseProvisioned), false},
+		"failed":                            {status(provisioning), status(machinev1.PhaseFailed), false},
 	} {
 		if got := isOnlyProgress(c.before, c.after); got != c.want {
 			t.Errorf("%s: got %t", name, got)
@@ -117,18 +123,28 @@ func TestOnlyProgressWaitsForItsTurn(t *testing.T) {
 	})
 }
 
-func TestADeletionGoesOnWhileItsProgressWaits(t *testing.T) {
+func TestProgressThatWaitsIsNotForgotten(t *testing.T) {
 	inRig(t, func(r *rig) {
-		m, _ := r.running()
 		r.useUpTurns()
-		writes := r.statusWrites
-		r.draining = drain.Result{Reason: v1alpha1.ReasonDraining}
+		m := r.beingCloned("m")
+		r.settle()
+		r.expectPhase(m, "")
+		r.cloud(func() { r.createRefusal = status.Error(codes.Unavailable, "no power") })
+		r.settle()
+		r.expectPhase(m, machinev1.PhaseProvisioning)
+		r.expectCondition(m, machinev1.InstanceExistsCondition, yes, "")
+	})
+}
+
+func TestAnInstanceThatIsYetToShowIsDeletedWithoutItsPlacement(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.useUpTurns()
+		m := r.beingCloned("m", annotated(v1alpha1.TemplateAnnotation, "digest"))
+		r.settle()
+		r.takeChanges()
+		r.edit(m, func(m *machinev1.Machine) { delete(m.Annotations, v1alpha1.PlacementAnnotation) })
 		r.must(r.api.Delete(r.Context(), m))
-		r.settle()
-		r.expectChanges("Drain m")
-		r.draining = drain.Result{}
-		r.settle()
-		r.expectChanges("Drain m, Delete m, DeleteNode m")
-		r.expect(r.statusWrites == writes, "there were %d writes of the status", r.statusWrites-writes)
+		r.run(3 * settleTime)
+		r.expectChanges("Delete m")
 	})
 }

@@ -75,12 +75,14 @@ type memory struct {
 	released bool
 	// ignoresCase is what the actuator says of its provider IDs.
 	ignoresCase bool
-	// drained stands in for the condition until that is stored.
+	// drained is the condition as last decided. The stored one may be behind.
 	drained machinev1.Condition
 	// volumesSince is when the drain was left with only volumes to wait for.
 	volumesSince time.Time
 	// progressSince is when the progress that has not been stored began to wait.
 	progressSince time.Time
+	// existsUnstored is set while the stored status has yet to say that the instance exists.
+	existsUnstored bool
 	// failureMessage is the one last stored, which the cache does not show. It is nil while that is not known.
 	failureMessage *string
 	// foundAbsent is set once a deleted Machine has turned out to have no instance to confirm.
@@ -130,6 +132,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	owned := condition.Get(m.Status.Conditions, v1alpha1.ConditionInstanceOwned)
 	if _, confirmed := model.OwnershipOf(m); confirmed || owned.Status == corev1.ConditionFalse {
 		p.facts.owned = owned
+	}
+	if p.memory.existsUnstored {
+		p.facts.note(condition.True(machinev1.InstanceExistsCondition))
 	}
 	if fault := lenient.Err(m); fault != nil {
 		p.want(ctx, instance.None)
@@ -207,6 +212,8 @@ func (p *pass) block(blocker *model.Failure) {
 func (p *pass) writeStatus(ctx context.Context) error {
 	before := p.machine.Status
 	p.machine.Status = deriveStatus(p.machine, p.facts)
+	const exists = machinev1.InstanceExistsCondition
+	p.memory.existsUnstored = condition.IsTrue(p.machine.Status.Conditions, exists) && !condition.IsTrue(before.Conditions, exists)
 	failure, withheld := p.failureToStore(ctx)
 	if write.Same(&before, &p.machine.Status) {
 		p.memory.progressSince = time.Time{}
@@ -223,7 +230,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	if err := p.storeStatus(ctx, failure); err != nil {
 		return err
 	}
-	p.memory.failureMessage, p.memory.progressSince = &failure, time.Time{}
+	p.memory.failureMessage, p.memory.progressSince, p.memory.existsUnstored = &failure, time.Time{}, false
 	p.emitEvents(ctx, before)
 	return nil
 }
