@@ -124,7 +124,7 @@ func TestCostOfEachMachine(t *testing.T) {
 			}
 		}
 	}
-	check("up", r.measure(func() { r.scale(n) }), cost{writes: 5, cloudCalls: 2, allocations: 1000}, cost{writes: 10, cloudCalls: 13, allocations: 60_000})
+	check("up", r.measure(func() { r.scale(n) }), cost{writes: 5, cloudCalls: 2, allocations: 1000}, cost{writes: 9, cloudCalls: 11, allocations: 30_000})
 	rest := r.rest(5 * time.Second)
 	if rest.writes > 0 { // An event or a status from the way up may have come late.
 		rest = r.rest(5 * time.Second)
@@ -135,7 +135,7 @@ func TestCostOfEachMachine(t *testing.T) {
 	if _, changes := r.restartAll(n); changes >= n/2 {
 		t.Errorf("a restart changed Machines %d times", changes)
 	}
-	check("down", r.measure(func() { r.scale(0) }), cost{writes: 3, cloudCalls: 2, allocations: 1000}, cost{writes: 9, cloudCalls: 18, allocations: 50_000})
+	check("down", r.measure(func() { r.scale(0) }), cost{writes: 3, cloudCalls: 2, allocations: 1000}, cost{writes: 7, cloudCalls: 15, allocations: 25_000})
 
 	// The collector's calls are shared, so their number depends on the clock.
 	before := r.VCenter.MethodCalls()
