@@ -35,7 +35,8 @@ const (
 	sweepPause = 5 * time.Minute
 )
 
-var awaitsTurn = Result{v1alpha1.ReasonDraining, "waiting for its turn: the API server is slow to list the pods of other Nodes"}
+// AwaitsTurn is the Result of a pass that has only cordoned its Node.
+var AwaitsTurn = Result{v1alpha1.ReasonDraining, "waiting for its turn: the API server is slow to list the pods of other Nodes"}
 
 // listQueue holds the drains that wait for their pods.
 type listQueue struct {
@@ -76,7 +77,7 @@ func (d *Drainer) podsOn(ctx context.Context, n *corev1.Node, urgent bool) ([]co
 	case <-r.answered:
 	case <-d.clock.After(turnTimeout):
 		if d.lists.withdraw(r) {
-			return nil, awaitsTurn
+			return nil, AwaitsTurn
 		}
 		<-r.answered // Its list has a deadline.
 	}
@@ -181,7 +182,7 @@ func (d *Drainer) sweep(requests []*listRequest) {
 	}
 	for _, r := range requests {
 		if err != nil {
-			r.answer(nil, awaitsTurn)
+			r.answer(nil, AwaitsTurn)
 		} else {
 			r.answer(byNode[r.node], Result{})
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 	"github.com/millwright-dev/millwright/controller/internal/kube/node"
 	"github.com/millwright-dev/millwright/controller/internal/kube/policy"
+	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
 )
 
 // volumePatience is longer than the six minutes after which Kubernetes itself detaches by force.
@@ -42,6 +43,9 @@ func (p *pass) drain(ctx context.Context) (bool, error) {
 		var result drain.Result
 		if result, hold, err = p.gate.Drain(ctx, p.deletion()); hold == nil && err == nil {
 			drained = p.drainProgress(drained, result)
+			// In a burst, to say that nothing has happened yet would only lengthen the wait.
+			p.skipStatus = result == drain.AwaitsTurn && model.Phase(p.machine) != machinev1.PhaseDeleting &&
+				drained.Reason == result.Reason && p.facts.now.Sub(p.machine.DeletionTimestamp.Time) < maxProgressWait
 		}
 	}
 	if err != nil {

@@ -60,6 +60,18 @@ func TestSecondDrainHoldsTheDeletionEvenIfItsStatusIsNotStored(t *testing.T) {
 	})
 }
 
+func TestADrainThatHasYetToBeginShowsOnlyAfterAWhile(t *testing.T) {
+	inRig(t, func(r *rig) {
+		m, _ := r.running()
+		r.draining = drain.AwaitsTurn
+		r.must(r.api.Delete(r.Context(), m))
+		r.settle()
+		r.expectPhase(m, machinev1.PhaseRunning)
+		r.run(maxProgressWait)
+		r.expectCondition(m, machinev1.MachineDrained, no, v1alpha1.ReasonDraining)
+	})
+}
+
 func TestMisspeltAbandonShowsWhileADeletionWaits(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.cloud(func() { r.hidden = true })
