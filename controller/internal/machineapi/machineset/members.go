@@ -58,17 +58,16 @@ func (p *pass) cachedMembers(ctx context.Context) (members []scaling.Member, lef
 // mark that the autoscaler put on its victim a moment ago. It lists only metadata, which is
 // cheap and always decodes. set is its own metadata, or nil if it has changed.
 func (p *pass) liveMembers(ctx context.Context, cached []scaling.Member) (members []scaling.Member, set *metav1.PartialObjectMetadata, _ error) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(machineKind)
-	if err := p.live.List(ctx, &list, client.InNamespace(p.set.Namespace), client.MatchingLabelsSelector{Selector: p.selector}); err != nil {
+	listed, err := p.lister.list(ctx, p.set.Namespace, p.selector)
+	if err != nil {
 		return nil, nil, fmt.Errorf("listing Machines: %w", err)
 	}
 	known := make(map[types.UID]scaling.Member, len(cached))
 	for _, m := range cached {
 		known[m.UID] = m
 	}
-	for _, live := range list.Items {
-		if m, whole := known[live.UID], (&machinev1.Machine{ObjectMeta: live.ObjectMeta}); scaling.Belongs(p.set, whole) {
+	for _, live := range listed {
+		if m, whole := known[live.UID], (&machinev1.Machine{ObjectMeta: *live}); scaling.Belongs(p.set, whole) {
 			if m.Machine != nil {
 				whole.Spec, whole.Status = m.Spec, m.Status
 			}
@@ -79,7 +78,7 @@ func (p *pass) liveMembers(ctx context.Context, cached []scaling.Member) (member
 	// first, and so has a health check that engages the brake, or a person who pauses it.
 	set = &metav1.PartialObjectMetadata{}
 	set.SetGroupVersionKind(setKind)
-	err := p.live.Get(ctx, client.ObjectKeyFromObject(p.set), set)
+	err = p.live.Get(ctx, client.ObjectKeyFromObject(p.set), set)
 	if set.UID != p.set.UID || set.Generation != p.set.Generation || set.DeletionTimestamp != nil || !maps.Equal(set.Annotations, p.set.Annotations) {
 		set = nil
 	}

@@ -38,6 +38,7 @@ type reconciler struct {
 	client client.Client
 	// cache is enough for counts. What creates or deletes a Machine is decided on live.
 	cache, live   client.Reader
+	lister        *lister
 	deleteMachine func(context.Context, disruption.Request, func(context.Context) error) (*disruption.Hold, error)
 	events        events.EventRecorder
 	clock         clock.PassiveClock

@@ -119,7 +119,7 @@ func (r *rig) deleteMachine(ctx context.Context, request disruption.Request, _ f
 func settle(r *rig) {
 	for range 6 {
 		set, machines := r.set(), r.machines()
-		c := &reconciler{r.api, cmp.Or[client.Reader](r.stale, r.api), r.api, r.deleteMachine, &events.FakeRecorder{}, r.clock, func(*machinev1.Machine) bool { return !r.restarted }}
+		c := &reconciler{r.api, cmp.Or[client.Reader](r.stale, r.api), r.api, newLister(r.api), r.deleteMachine, &events.FakeRecorder{}, r.clock, func(*machinev1.Machine) bool { return !r.restarted }}
 		_, err := c.Reconcile(r.Context(), ctrl.Request{NamespacedName: client.ObjectKey{Name: "a"}})
 		if r.must(err); equality.Semantic.DeepEqual(set, r.set()) && equality.Semantic.DeepEqual(machines, r.machines()) {
 			return

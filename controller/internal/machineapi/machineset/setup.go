@@ -43,7 +43,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, gate *disruption.Gate, clock c
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &machinev1.Machine{}, byController, controllerUID); err != nil {
 		return err
 	}
-	r := &reconciler{mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader(), gate.Delete, mgr.GetEventRecorder("millwright.dev/machineset"), clock, observedSinceStart}
+	live := mgr.GetAPIReader()
+	r := &reconciler{mgr.GetClient(), mgr.GetCache(), live, newLister(live), gate.Delete, mgr.GetEventRecorder("millwright.dev/machineset"), clock, observedSinceStart}
 	if err := setupSurgeGuard(mgr); err != nil {
 		return err
 	}
