@@ -67,12 +67,19 @@ func (p *pass) liveMembers(ctx context.Context, cached []scaling.Member) (member
 		known[m.UID] = m
 	}
 	for _, live := range listed {
-		if m, whole := known[live.UID], (&machinev1.Machine{ObjectMeta: *live}); scaling.Belongs(p.set, whole) {
-			if m.Machine != nil {
+		if !scaling.Belongs(p.set, live) {
+			continue
+		}
+		// A large set's pass is long, so it keeps no second copy of what the cache has.
+		m, isKnown := known[live.UID]
+		if !isKnown || m.ResourceVersion != live.ResourceVersion {
+			whole := &machinev1.Machine{ObjectMeta: *live}
+			if isKnown {
 				whole.Spec, whole.Status = m.Spec, m.Status
 			}
-			members = append(members, scaling.NewMember(p.set, whole, m.Node, p.now))
+			m = scaling.NewMember(p.set, whole, m.Node, p.now)
 		}
+		members = append(members, m)
 	}
 	// Read after the members: a collector that orphans or deletes them has marked the set
 	// first, and so has a health check that engages the brake, or a person who pauses it.
