@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/disruption"
@@ -30,7 +32,7 @@ var drainReasons = []string{
 
 // drain owns the Drained condition, and reports whether the gate lets deletion go on.
 func (p *pass) drain(ctx context.Context) (bool, error) {
-	drained := cmp.Or(p.memory.drained, condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained))
+	drained := cmp.Or(p.memory.drained, p.storedDrained())
 	var hold *disruption.Hold
 	var err error
 	switch n := p.facts.node; {
@@ -40,12 +42,17 @@ func (p *pass) drain(ctx context.Context) (bool, error) {
 		drained = drainOver(v1alpha1.ReasonDrainSkipped, "Node drain skipped")
 		hold, err = p.gate.Admit(ctx, p.deletion())
 	default: // Also for a Node that has joined late, or has been uncordoned since its drain.
+		if undone, err := p.takeBackDrained(ctx); undone || err != nil {
+			return false, err
+		}
 		var result drain.Result
 		if result, hold, err = p.gate.Drain(ctx, p.deletion()); hold == nil && err == nil {
 			drained = p.drainProgress(drained, result)
 			// In a burst, to say that nothing has happened yet would only lengthen the wait.
-			p.skipStatus = result == drain.AwaitsTurn && model.Phase(p.machine) != machinev1.PhaseDeleting &&
-				drained.Reason == result.Reason && p.facts.now.Sub(p.machine.DeletionTimestamp.Time) < maxProgressWait
+			if result == drain.AwaitsTurn && model.Phase(p.machine) != machinev1.PhaseDeleting && p.storedDrained().Type == "" {
+				p.memory.progressSince = p.machine.DeletionTimestamp.Time
+				p.skipStatus = drained == notBegun(result.Message) && p.facts.now.Sub(p.memory.progressSince) < maxProgressWait
+			}
 		}
 	}
 	if err != nil {
@@ -56,6 +63,34 @@ func (p *pass) drain(ctx context.Context) (bool, error) {
 	p.memory.drained = drained
 	p.facts.note(drained)
 	return drained.Status == corev1.ConditionTrue, nil
+}
+
+func (p *pass) storedDrained() machinev1.Condition {
+	return condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained)
+}
+
+// takeBackDrained reports whether a true Drained has to leave the status before the Node is cordoned again.
+// The two together would pass for a finished drain, to a process that knows no better.
+func (p *pass) takeBackDrained(ctx context.Context) (bool, error) {
+	if !isDrained(p.storedDrained()) {
+		return false, nil
+	}
+	n := &corev1.Node{} // The cache may lack the last drain's own cordon.
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.facts.node), n); err != nil || node.Cordoned(n) {
+		return false, client.IgnoreNotFound(err)
+	}
+	p.memory.drained = notBegun("the Node was uncordoned after its last drain")
+	p.facts.note(p.memory.drained)
+	p.again.In(cacheLag)
+	return true, nil
+}
+
+func notBegun(why string) machinev1.Condition {
+	return condition.Pending(machinev1.MachineDrained, v1alpha1.ReasonDraining, model.DrainNotBegun+why)
+}
+
+func hasBegun(c machinev1.Condition) bool {
+	return c.Status == corev1.ConditionFalse && slices.Contains(drainReasons, c.Reason) && !strings.HasPrefix(c.Message, model.DrainNotBegun)
 }
 
 func isDrained(c machinev1.Condition) bool {
@@ -79,18 +114,21 @@ func (p *pass) drainOutcome(result drain.Result) machinev1.Condition {
 	return c
 }
 
-// drainProgress keeps when the drain began as the condition's transition time. A Hold's wait does not count.
+// drainProgress keeps when the drain began as the condition's transition time. A wait for a Hold, or for its first turn, does not count.
 func (p *pass) drainProgress(before machinev1.Condition, result drain.Result) machinev1.Condition {
 	c := p.drainOutcome(result)
 	if result.Done() {
 		return c
 	}
+	timeout, limited, err := policy.DrainTimeout(p.machine)
+	if givenUp := limited && err == nil && timeout == 0; result == drain.AwaitsTurn && !hasBegun(before) && !givenUp {
+		return notBegun(result.Message)
+	}
 	c.LastTransitionTime = metav1.NewTime(p.facts.now).Rfc3339Copy()
-	if before.Status == corev1.ConditionFalse && slices.Contains(drainReasons, before.Reason) {
+	if hasBegun(before) {
 		c.LastTransitionTime = before.LastTransitionTime
 	}
 
-	timeout, limited, err := policy.DrainTimeout(p.machine)
 	since := c.LastTransitionTime.Time
 	if result.Reason != v1alpha1.ReasonWaitingForVolumes {
 		p.memory.volumesSince = time.Time{}

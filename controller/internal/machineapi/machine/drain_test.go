@@ -27,36 +27,80 @@ func TestNoHoldCountsTowardTheDrainTimeout(t *testing.T) {
 	})
 }
 
+// drainedAndUncordoned returns a deleted Machine that has yet to see that its Node takes pods again, and that its hook has gone.
+func (r *rig) drainedAndUncordoned() *machinev1.Machine {
+	m, n := r.running(func(m *machinev1.Machine) {
+		m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
+	})
+	r.must(r.api.Delete(r.Context(), m))
+	r.settle()
+	r.expectChanges("Drain m")
+	r.settle()
+	r.expectChanges("")
+	r.must(r.setCordon(r.Context(), n, false))
+	r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
+	return m
+}
+
 func TestNodeThatIsUncordonedAfterItsDrainIsDrainedAgain(t *testing.T) {
 	inRig(t, func(r *rig) {
-		m, n := r.running(func(m *machinev1.Machine) {
-			m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
-		})
-		r.must(r.api.Delete(r.Context(), m))
-		r.settle()
-		r.expectChanges("Drain m")
-		r.settle()
-		r.expectChanges("")
-		r.must(r.setCordon(r.Context(), n, false))
-		r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
+		r.drainedAndUncordoned()
 		r.settle()
 		r.expectChanges("Drain m, Delete m, DeleteNode m")
 	})
 }
 
-func TestSecondDrainHoldsTheDeletionEvenIfItsStatusIsNotStored(t *testing.T) {
-	inRig(t, func(r *rig) {
-		m, n := r.running(func(m *machinev1.Machine) {
-			m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
+func TestSecondDrainHoldsTheDeletionThroughALostStatusAndARestart(t *testing.T) {
+	for name, drainedOnce := range map[string]func(*rig) *machinev1.Machine{
+		"for its deletion": (*rig).drainedAndUncordoned,
+		"ahead of a reclaim": func(r *rig) *machinev1.Machine {
+			m, n := r.running()
+			r.notify(reclaimIn(time.Hour))
+			r.settle()
+			r.must(r.setCordon(r.Context(), n, false))
+			return m
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				m := drainedOnce(r)
+				r.expectCondition(m, machinev1.MachineDrained, yes, "")
+				r.draining, r.statusRefusal = drain.Result{Reason: v1alpha1.ReasonEvictionRefused}, apierrors.NewConflict(machinev1.Resource("machines"), m.Name, nil)
+				r.settle()
+				r.must(r.api.Delete(r.Context(), m))
+				r.statusRefusal = nil
+				r.restart()
+				r.settle()
+				r.expectChanges("Drain m")
+			})
 		})
+	}
+}
+
+func TestOnlyTheFirstWaitForATurnDoesNotCountTowardTheDrainTimeout(t *testing.T) {
+	inRig(t, func(r *rig) {
+		m, _ := r.running(annotated(v1alpha1.DrainTimeoutAnnotation, "10s"))
+		r.draining = drain.AwaitsTurn
+		r.must(r.api.Delete(r.Context(), m))
+		r.run(2 * maxProgressWait)
+		r.restart()
+		r.draining = drain.Result{Reason: v1alpha1.ReasonEvictionRefused}
+		r.run(5 * time.Second)
+		r.draining = drain.AwaitsTurn
+		r.run(4 * time.Second)
+		r.expectChanges("Drain m")
+		r.settle()
+		r.expectChanges("Drain m, Delete m, DeleteNode m")
+	})
+}
+
+func TestADrainThatWaitsForItsTurnCanBeGivenUp(t *testing.T) {
+	inRig(t, func(r *rig) {
+		m, _ := r.running(annotated(v1alpha1.DrainTimeoutAnnotation, "0s"))
+		r.draining = drain.AwaitsTurn
 		r.must(r.api.Delete(r.Context(), m))
 		r.settle()
-		r.expectChanges("Drain m")
-		r.must(r.setCordon(r.Context(), n, false))
-		r.draining, r.statusRefusal = drain.Result{Reason: v1alpha1.ReasonEvictionRefused}, apierrors.NewConflict(machinev1.Resource("machines"), m.Name, nil)
-		r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
-		r.settle()
-		r.expectChanges("Drain m")
+		r.expectChanges("Drain m, Delete m, DeleteNode m")
 	})
 }
 

@@ -29,6 +29,10 @@ func isOnlyProgress(before, after machinev1.MachineStatus) bool {
 	if phase := ptr.Deref(after.Phase, ""); phase != machinev1.PhaseProvisioning && phase != machinev1.PhaseDeleting {
 		return false
 	}
+	// A hook that was there all along holds a deletion only now, and its owner may wait to see that.
+	if *after.Phase == machinev1.PhaseDeleting && model.WaitingOn(after).Reason == machinev1.MachineHookPresent {
+		return false
+	}
 	// The stored phase is what refuses a new hook, so it must not lag behind an actuator that is at work.
 	if !write.Same(before.Phase, after.Phase) && condition.Get(after.Conditions, v1alpha1.ConditionInstanceDeleted).Type != "" {
 		return false

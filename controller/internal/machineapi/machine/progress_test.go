@@ -31,6 +31,7 @@ func TestWhatIsOnlyProgress(t *testing.T) {
 	draining := condition.Pending(machinev1.MachineDrained, v1alpha1.ReasonDraining, "pods")
 	drained := condition.True(machinev1.MachineDrained)
 	destroying := condition.Pending(v1alpha1.ConditionInstanceDeleted, v1alpha1.ReasonInProgress, "destroying")
+	hooked := condition.Blocked(machinev1.MachineTerminable, machinev1.MachineHookPresent, "")
 	noted := status(provisioning, cloning)
 	noted.ProviderStatus = &runtime.RawExtension{Raw: []byte(`{"task":1}`)}
 
@@ -50,6 +51,8 @@ func TestWhatIsOnlyProgress(t *testing.T) {
 		"whose it is":                       {status(provisioning), status(provisioning, condition.True(v1alpha1.ConditionInstanceOwned)), false},
 		"a pause":                           {status(provisioning), status(provisioning, condition.Pending(v1alpha1.ConditionActive, v1alpha1.ReasonPaused, "")), false},
 		"a hook":                            {status(deleting), status(deleting, condition.Blocked(machinev1.MachineDrainable, machinev1.MachineHookPresent, "")), false},
+		"a deletion reaches a hook":         {status(machinev1.PhaseRunning, hooked), status(deleting, drained, hooked), false},
+		"a hook for later":                  {status(provisioning, queued, hooked), status(provisioning, cloning, hooked), true},
 		"a step back":                       {status(provisioning, exists), status(provisioning, condition.Blocked(exists.Type, machinev1.InstanceNotCreatedReason, "")), false},
 		"a drain that was given up":         {status(deleting), status(deleting, drainOver(v1alpha1.ReasonDrainTimedOut, "")), false},
 		"provisioned":                       {status(provisioning), status(machinev1.PhaseProvisioned), false},

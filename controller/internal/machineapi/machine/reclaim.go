@@ -9,7 +9,6 @@ import (
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/disruption"
-	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 	"github.com/millwright-dev/millwright/controller/internal/kube/history"
 	"github.com/millwright-dev/millwright/controller/internal/kube/node"
 	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
@@ -73,8 +72,11 @@ func (p *pass) drainAhead(ctx context.Context, notice model.Notice) error {
 		}
 		return err
 	}
-	if node.Cordoned(n) && isDrained(condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained)) {
+	if node.Cordoned(n) && isDrained(p.storedDrained()) {
 		return nil
+	}
+	if undone, err := p.takeBackDrained(ctx); undone || err != nil {
+		return err
 	}
 	result, hold, err := p.gate.Drain(ctx, r)
 	if hold != nil {

@@ -10,6 +10,9 @@ import (
 	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 )
 
+// DrainNotBegun begins the message of a Drained whose time does not count toward a timeout.
+const DrainNotBegun = "no pod has been asked to leave yet: "
+
 // The conditions that a Machine waits for, in the order that it does.
 var (
 	creationSteps = []machinev1.ConditionType{

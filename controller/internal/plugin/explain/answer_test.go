@@ -138,6 +138,12 @@ func TestWhy(t *testing.T) {
 			newWorld(deleting, machineHas(machinev1.MachineDrained, v1alpha1.ReasonEvictionRefused)), ofMachine, Blocked,
 			[]string{"disruption budget", "spec.nodeName=n", "drain-timeout=0s"},
 		},
+		"a drain has yet to begin": {
+			newWorld(deleting, func(w world) {
+				condition.Set(&w.machine.Status.Conditions, condition.Pending(machinev1.MachineDrained, v1alpha1.ReasonDraining, model.DrainNotBegun+"its turn"), epoch)
+			}), ofMachine, Progressing,
+			[]string{"has yet to begin", "a timeout counts from then"},
+		},
 		"a check is over its limit": {
 			newWorld(down, checkHas(machinev1.RemediationAllowedCondition, machinev1.TooManyUnhealthyReason)), ofCheck, Blocked,
 			[]string{`'{"spec":{"maxUnhealthy":1}}'`, "leaves it alone while check is over its limit"},

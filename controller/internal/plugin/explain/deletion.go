@@ -11,6 +11,7 @@ import (
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/kube/condition"
 	"github.com/millwright-dev/millwright/controller/internal/kube/policy"
+	"github.com/millwright-dev/millwright/controller/internal/machineapi/model"
 )
 
 func (e Explainer) deletion(m *machinev1.Machine, waiting machinev1.Condition) Cause {
@@ -73,11 +74,15 @@ func (e Explainer) drain(c *Cause, m *machinev1.Machine) {
 	if m.Status.NodeRef != nil {
 		c.step("See the pods that are left", e.podsOn(m))
 	}
-	if timeout, given, err := policy.DrainTimeout(m); given && err == nil {
+	switch timeout, given, err := policy.DrainTimeout(m); {
+	case strings.HasPrefix(c.Message, model.DrainNotBegun):
+		c.Meaning = "the drain of its Node has yet to begin"
+		c.then("Evictions begin once its pods are listed; a timeout counts from then")
+	case given && err == nil:
 		c.thenAt("The drain is given up, and deletion goes on", c.Since.Add(timeout))
-	} else if c.Reason == v1alpha1.ReasonWaitingForVolumes {
+	case c.Reason == v1alpha1.ReasonWaitingForVolumes:
 		c.then("Deletion goes on when they are detached, or after 10 minutes")
-	} else {
+	default:
 		c.then("Evictions are tried again every few seconds; there is no timeout")
 	}
 	c.step("Or give the drain up; the pods that are left die with the instance",
