@@ -143,7 +143,7 @@ func TestListThatHangsHoldsOnlyItsNamespaceAndNotForEver(t *testing.T) {
 		if len(api.asked) != 2 {
 			t.Errorf("the lists under way are %q, want one in each namespace", api.asked)
 		}
-		time.Sleep(listTimeout)
+		<-time.After(listTimeout) // The bubble's clock jumps there.
 		synctest.Wait()
 		api.end(nil)
 		a.expect(t, context.DeadlineExceeded)
