@@ -29,6 +29,7 @@ func (p *pass) reconcileDelete(ctx context.Context) error {
 		return err
 	}
 	if p.facts.paused && !p.isUntouched() {
+		p.memory.emptied = false
 		return nil
 	}
 	abandon, invalid := policy.Switch(p.machine, v1alpha1.AbandonInstanceAnnotation)
@@ -54,6 +55,7 @@ func (p *pass) reconcileDelete(ctx context.Context) error {
 		}
 	}
 	if len(hooks.PreTerminate) > 0 {
+		p.memory.emptied = false
 		return nil
 	}
 

@@ -11,7 +11,6 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/millwright-dev/millwright/controller/api/v1alpha1"
 	"github.com/millwright-dev/millwright/controller/internal/disruption"
@@ -36,22 +35,20 @@ func (p *pass) drain(ctx context.Context) (bool, error) {
 	var hold *disruption.Hold
 	var err error
 	switch n := p.facts.node; {
-	case n == nil && drained.Status == corev1.ConditionTrue, n != nil && node.Cordoned(n) && isDrained(drained):
+	case n == nil && drained.Status == corev1.ConditionTrue, n != nil && p.staysDrained(drained):
 		hold, err = p.gate.Admit(ctx, p.deletion())
 	case n == nil || p.has(v1alpha1.ExcludeNodeDrainingAnnotation):
 		drained = drainOver(v1alpha1.ReasonDrainSkipped, "Node drain skipped")
 		hold, err = p.gate.Admit(ctx, p.deletion())
 	default: // Also for a Node that has joined late, or has been uncordoned since its drain.
-		if undone, err := p.takeBackDrained(ctx); undone || err != nil {
-			return false, err
-		}
 		var result drain.Result
+		p.memory.emptied = false
 		if result, hold, err = p.gate.Drain(ctx, p.deletion()); hold == nil && err == nil {
-			drained = p.drainProgress(drained, result)
+			drained, p.memory.emptied = p.drainProgress(drained, result), result.Done()
 			// In a burst, to say that nothing has happened yet would only lengthen the wait.
 			if result == drain.AwaitsTurn && model.Phase(p.machine) != machinev1.PhaseDeleting && p.storedDrained().Type == "" {
 				p.memory.progressSince = p.machine.DeletionTimestamp.Time
-				p.skipStatus = drained == notBegun(result.Message) && p.facts.now.Sub(p.memory.progressSince) < maxProgressWait
+				p.skipStatus = drained.Status == corev1.ConditionFalse && !hasBegun(drained) && p.facts.now.Sub(p.memory.progressSince) < maxProgressWait
 			}
 		}
 	}
@@ -69,24 +66,13 @@ func (p *pass) storedDrained() machinev1.Condition {
 	return condition.Get(p.machine.Status.Conditions, machinev1.MachineDrained)
 }
 
-// takeBackDrained reports whether a true Drained has to leave the status before the Node is cordoned again.
-// The two together would pass for a finished drain, to a process that knows no better.
-func (p *pass) takeBackDrained(ctx context.Context) (bool, error) {
-	if !isDrained(p.storedDrained()) {
-		return false, nil
+// staysDrained reports whether a finished drain need not be repeated. Pods may have come while nobody
+// looked, whatever the status says, so an instance is only deleted straight after a pass that found none.
+func (p *pass) staysDrained(c machinev1.Condition) bool {
+	if !node.Cordoned(p.facts.node) || !isDrained(c) {
+		return false
 	}
-	n := &corev1.Node{} // The cache may lack the last drain's own cordon.
-	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.facts.node), n); err != nil || node.Cordoned(n) {
-		return false, client.IgnoreNotFound(err)
-	}
-	p.memory.drained = notBegun("the Node was uncordoned after its last drain")
-	p.facts.note(p.memory.drained)
-	p.again.In(cacheLag)
-	return true, nil
-}
-
-func notBegun(why string) machinev1.Condition {
-	return condition.Pending(machinev1.MachineDrained, v1alpha1.ReasonDraining, model.DrainNotBegun+why)
+	return p.memory.emptied || len(p.machine.Spec.LifecycleHooks.PreTerminate) > 0 || c.Reason == v1alpha1.ReasonDrainTimedOut
 }
 
 func hasBegun(c machinev1.Condition) bool {
@@ -101,8 +87,9 @@ func drainOver(reason, message string) machinev1.Condition {
 	return machinev1.Condition{Type: machinev1.MachineDrained, Status: corev1.ConditionTrue, Reason: reason, Message: message}
 }
 
-// drainOutcome asks for another pass unless the drain is done.
-func (p *pass) drainOutcome(result drain.Result) machinev1.Condition {
+// drainOutcome asks for another pass unless the drain is done. It keeps when the drain began as the
+// condition's transition time. A wait for a Hold, or for the first list of pods, does not count.
+func (p *pass) drainOutcome(before machinev1.Condition, result drain.Result) machinev1.Condition {
 	if result.Done() {
 		return drainOver("", "Drain finished successfully")
 	}
@@ -111,28 +98,28 @@ func (p *pass) drainOutcome(result drain.Result) machinev1.Condition {
 	if result.InProgress() {
 		c.Severity = machinev1.ConditionSeverityInfo
 	}
+	c.LastTransitionTime = metav1.NewTime(p.clock.Now()).Rfc3339Copy()
+	if hasBegun(before) {
+		c.LastTransitionTime = before.LastTransitionTime
+	} else if result == drain.AwaitsTurn {
+		c.Message = model.DrainNotBegun + c.Message
+	}
 	return c
 }
 
-// drainProgress keeps when the drain began as the condition's transition time. A wait for a Hold, or for its first turn, does not count.
+// drainProgress is drainOutcome with the limits on how long a deletion waits.
 func (p *pass) drainProgress(before machinev1.Condition, result drain.Result) machinev1.Condition {
-	c := p.drainOutcome(result)
-	if result.Done() {
-		return c
+	if result.Reason != v1alpha1.ReasonWaitingForVolumes || !hasBegun(before) {
+		p.memory.volumesSince = time.Time{}
 	}
+	c := p.drainOutcome(before, result)
 	timeout, limited, err := policy.DrainTimeout(p.machine)
-	if givenUp := limited && err == nil && timeout == 0; result == drain.AwaitsTurn && !hasBegun(before) && !givenUp {
-		return notBegun(result.Message)
-	}
-	c.LastTransitionTime = metav1.NewTime(p.facts.now).Rfc3339Copy()
-	if hasBegun(before) {
-		c.LastTransitionTime = before.LastTransitionTime
+	if givenUp := limited && err == nil && timeout == 0; result.Done() || !hasBegun(c) && !givenUp {
+		return c
 	}
 
 	since := c.LastTransitionTime.Time
-	if result.Reason != v1alpha1.ReasonWaitingForVolumes {
-		p.memory.volumesSince = time.Time{}
-	} else if !limited {
+	if result.Reason == v1alpha1.ReasonWaitingForVolumes && !limited {
 		p.memory.volumesSince = cmp.Or(p.memory.volumesSince, p.facts.now)
 		limited, timeout, since = true, volumePatience, p.memory.volumesSince
 	}

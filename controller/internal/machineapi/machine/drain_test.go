@@ -77,6 +77,59 @@ func TestSecondDrainHoldsTheDeletionThroughALostStatusAndARestart(t *testing.T) 
 	}
 }
 
+func TestDrainThatWasLongAgoIsRepeatedBeforeTheInstanceGoes(t *testing.T) {
+	hook := func(m *machinev1.Machine) {
+		m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
+	}
+	for name, meanwhile := range map[string]func(*rig, *machinev1.Machine){
+		"a hook": func(r *rig, m *machinev1.Machine) {
+			r.edit(m, hook)
+			r.must(r.api.Delete(r.Context(), m))
+			r.settle()
+			r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
+		},
+		"a reclaim that has yet to come": func(r *rig, m *machinev1.Machine) {
+			r.notify(reclaimIn(time.Hour))
+			r.settle()
+			r.must(r.api.Delete(r.Context(), m))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				m, _ := r.running()
+				meanwhile(r, m)
+				r.expectChanges("Drain m")
+				r.draining.Reason = v1alpha1.ReasonEvictionRefused // The Node was uncordoned and cordoned, unseen.
+				r.settle()
+				r.expectChanges("Drain m")
+			})
+		})
+	}
+}
+
+func TestReclaimsWaitForATurnDoesNotCountTowardTheDrainTimeout(t *testing.T) {
+	inRig(t, func(r *rig) {
+		m, _ := r.running(annotated(v1alpha1.DrainTimeoutAnnotation, "10s"))
+		r.draining = drain.AwaitsTurn
+		r.notify(reclaimIn(time.Hour))
+		r.run(time.Minute)
+		r.draining = drain.Result{Reason: v1alpha1.ReasonDraining}
+		r.must(r.api.Delete(r.Context(), m))
+		r.settle()
+		r.expectChanges("Drain m")
+	})
+}
+
+func TestSlowFirstListDoesNotCountTowardTheDrainTimeout(t *testing.T) {
+	inRig(t, func(r *rig) {
+		m, _ := r.running(annotated(v1alpha1.DrainTimeoutAnnotation, "10s"))
+		r.draining.Reason, r.nextDrainTakes = v1alpha1.ReasonDraining, 11*time.Second
+		r.must(r.api.Delete(r.Context(), m))
+		r.run(15 * time.Second)
+		r.expectChanges("Drain m")
+	})
+}
+
 func TestOnlyTheFirstWaitForATurnDoesNotCountTowardTheDrainTimeout(t *testing.T) {
 	inRig(t, func(r *rig) {
 		m, _ := r.running(annotated(v1alpha1.DrainTimeoutAnnotation, "10s"))

@@ -72,17 +72,15 @@ func (p *pass) drainAhead(ctx context.Context, notice model.Notice) error {
 		}
 		return err
 	}
-	if node.Cordoned(n) && isDrained(p.storedDrained()) {
+	if p.memory.emptiedAhead && node.Cordoned(n) && isDrained(p.storedDrained()) {
 		return nil
 	}
-	if undone, err := p.takeBackDrained(ctx); undone || err != nil {
-		return err
-	}
 	result, hold, err := p.gate.Drain(ctx, r)
+	p.memory.emptiedAhead = result.Done() && hold == nil && err == nil
 	if hold != nil {
 		p.facts.note(p.heldBy(machinev1.MachineDrained, hold))
 	} else if err == nil {
-		p.facts.note(p.drainOutcome(result))
+		p.facts.note(p.drainOutcome(p.storedDrained(), result))
 	}
 	return err
 }

@@ -61,8 +61,9 @@ type rig struct {
 	// renewing has the Nodes whose kubelets run.
 	renewing map[string]bool
 	// These are the gate's answers.
-	hold     *disruption.Hold
-	draining drain.Result
+	hold           *disruption.Hold
+	draining       drain.Result
+	nextDrainTakes time.Duration
 	// asked is the last deletion, or drain for a notice, that the gate let through.
 	asked disruption.Request
 	// storedFailure is the failureMessage of the last write of a status, which the store drops.
@@ -360,6 +361,10 @@ func (r *rig) Drain(ctx context.Context, request disruption.Request) (drain.Resu
 	}
 	r.cloud(func() { r.changes = append(r.changes, "Drain "+request.Node.Name) })
 	_, err := r.Cordon(ctx, request)
+	if r.nextDrainTakes > 0 {
+		<-time.After(r.nextDrainTakes)
+		r.nextDrainTakes = 0
+	}
 	return r.draining, nil, err
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // DrainNotBegun begins the message of a Drained whose time does not count toward a timeout.
-const DrainNotBegun = "no pod has been asked to leave yet: "
+const DrainNotBegun = "yet to begin: "
 
 // The conditions that a Machine waits for, in the order that it does.
 var (
