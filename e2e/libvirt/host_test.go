@@ -165,9 +165,17 @@ func (h *host) download(path string) []byte {
 	h.Helper()
 	v, err := h.l.StorageVolLookupByKey(path)
 	h.check(err)
-	var data bytes.Buffer
-	h.check(h.l.StorageVolDownload(v, &data, 0, 0, 0))
-	return data.Bytes()
+	_, size, _, err := h.l.StorageVolGetInfo(v)
+	h.check(err)
+	// go-libvirt ends a download early if libvirtd's data overtakes its reply, as now and then it does.
+	for range 5 {
+		var data bytes.Buffer
+		if h.check(h.l.StorageVolDownload(v, &data, 0, 0, 0)); uint64(data.Len()) == size {
+			return data.Bytes()
+		}
+	}
+	h.Fatalf("no download of %s has its %d bytes", path, size)
+	return nil
 }
 
 // addDomain defines a domain as OpenShift would, on an overlay of its own name.

@@ -50,6 +50,8 @@ type framedConn struct {
 	asked sync.Map
 	// unsent is the rest of the message that is being written.
 	unsent int
+	// downloading has the serials of the downloads whose data has begun.
+	downloading sync.Map
 }
 
 type frameHead struct {
@@ -85,10 +87,31 @@ func (c *framedConn) Read(p []byte) (int, error) {
 			c.message.Reset()
 		} else if isSound != nil && !isSound(c.message.Bytes()[headerSize:]) {
 			return 0, io.EOF
+		} else if head.Procedure == volumeDownload && head.Status != socket.StatusError {
+			c.putReplyFirst(head)
 		}
 		c.accepted = head.Procedure == connectOpen && head.Status == socket.StatusOK
 	}
 	return c.message.Read(p)
+}
+
+// putReplyFirst replaces a download's reply with one just before its data. libvirtd may send
+// data ahead of the reply, and go-libvirt would then end the download early, with no error.
+func (c *framedConn) putReplyFirst(head frameHead) {
+	if head.Type == socket.Reply {
+		c.message.Reset()
+		return
+	}
+	if _, begun := c.downloading.LoadOrStore(head.Serial, true); !begun {
+		reply := frameHead{headerSize, head.Header}
+		reply.Type, reply.Status = socket.Reply, socket.StatusOK
+		text, _ := binary.Append(nil, binary.BigEndian, reply) // Its size is fixed.
+		c.message = *bytes.NewBuffer(append(text, c.message.Bytes()...))
+	}
+	if head.Size == headerSize { // That ends the data.
+		c.asked.Delete(head.Serial)
+		c.downloading.Delete(head.Serial)
+	}
 }
 
 // expects also returns the check that a message's payload needs, if any.

@@ -60,3 +60,22 @@ func TestOnlySoundMessagesReachTheClient(t *testing.T) {
 		}
 	}
 }
+
+func TestDownloadBeginsWithItsReplyWhateverLibvirtdSendsFirst(t *testing.T) {
+	part := func(words ...uint32) []byte {
+		text := frame(socket.Stream, volumeDownload, 1, words...)
+		binary.BigEndian.PutUint32(text[headerSize-4:], socket.StatusContinue)
+		return text
+	}
+	reply, one, two, end := frame(socket.Reply, volumeDownload, 1), part(1), part(2), part()
+	for place := range 4 {
+		conn := &framedConn{Conn: replay{text: bytes.NewReader(slices.Concat(slices.Insert([][]byte{one, two, end}, place, reply)...))}}
+		_, _ = conn.Write(frame(socket.Call, volumeDownload, 1))
+		if got, err := io.ReadAll(conn); !bytes.Equal(got, slices.Concat(reply, one, two, end)) || err != nil {
+			t.Errorf("with the reply after %d parts: got %x and %v", place, got, err)
+		}
+		if _, kept := conn.asked.Load(int32(1)); kept {
+			t.Errorf("with the reply after %d parts: the call is still remembered", place)
+		}
+	}
+}
