@@ -15,10 +15,11 @@ import (
 // shared is the lab's one daemon. Tests keep apart by their names.
 var shared *daemon
 
+var libvirtd *lab.Libvirt
+
 func TestMain(m *testing.M) {
-	lab.Main(m, func(ctx context.Context) error {
-		libvirtd, err := lab.StartLibvirt(ctx)
-		if err != nil {
+	lab.Main(m, func(ctx context.Context) (err error) {
+		if libvirtd, err = lab.StartLibvirt(ctx); err != nil {
 			return err
 		}
 		sshd, err := lab.StartSSH(ctx)
@@ -49,3 +50,17 @@ func TestMain(m *testing.M) {
 }
 
 func newDaemon(*testing.T) *daemon { return shared }
+
+// It is not parallel, as other tests open files in the same daemon.
+func TestReadingAnIgnKeyLeavesNoFileOpenInLibvirtd(t *testing.T) {
+	const reads = 40
+	w := furnish(t, shared, shares.Add(1)).overTLS()
+	key := w.addFile("worker.ign", ignition)
+	before := must(libvirtd.OpenFiles())
+	for range reads {
+		must(w.validate(func(s *spec) { s.IgnKey = key.Key }))
+	}
+	if more := must(libvirtd.OpenFiles()) - before; more > reads/4 {
+		t.Errorf("libvirtd has %d more files open after %d reads", more, reads)
+	}
+}

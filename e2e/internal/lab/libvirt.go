@@ -5,6 +5,7 @@ package lab
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -121,6 +122,12 @@ func (l *Libvirt) Start(ctx context.Context) (err error) {
 // Kill ends the daemon. Its guests run on.
 func (l *Libvirt) Kill() {
 	_, _ = l.daemon.Process.Kill(), l.daemon.Wait() // Its exit says only that it was killed.
+}
+
+// OpenFiles counts the daemon's file descriptors.
+func (l *Libvirt) OpenFiles() (int, error) {
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", l.daemon.Process.Pid))
+	return len(open), err
 }
 
 // Virsh runs one virsh command against the lab's libvirtd.

@@ -52,6 +52,8 @@ type framedConn struct {
 	unsent int
 	// downloading has the serials of the downloads whose data has begun.
 	downloading sync.Map
+	// unfinished has the headers of the downloads whose data has ended, until libvirtd is told.
+	unfinished sync.Map
 }
 
 type frameHead struct {
@@ -63,6 +65,9 @@ type frameHead struct {
 func (c *framedConn) Write(p []byte) (int, error) {
 	var head frameHead
 	if _, err := binary.Decode(p, binary.BigEndian, &head); c.unsent <= 0 && err == nil {
+		if err := c.finishDownloads(); err != nil {
+			return 0, err
+		}
 		if c.unsent = int(head.Size); head.Type == socket.Call {
 			c.asked.Store(head.Serial, head.Procedure)
 			sdk.CountCloudCall("RPC")
@@ -70,6 +75,19 @@ func (c *framedConn) Write(p []byte) (int, error) {
 	}
 	c.unsent -= len(p)
 	return c.Conn.Write(p)
+}
+
+// finishDownloads sends what go-libvirt leaves out. libvirtd would keep a file open for each until the connection ends.
+func (c *framedConn) finishDownloads() error {
+	for key := range c.unfinished.Range {
+		c.unfinished.Delete(key)
+		finish := frameHead{headerSize, key.(socket.Header)}
+		finish.Status = socket.StatusOK
+		if err := binary.Write(c.Conn, binary.BigEndian, finish); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *framedConn) Read(p []byte) (int, error) {
@@ -111,6 +129,7 @@ func (c *framedConn) putReplyFirst(head frameHead) {
 	if head.Size == headerSize { // That ends the data.
 		c.asked.Delete(head.Serial)
 		c.downloading.Delete(head.Serial)
+		c.unfinished.Store(head.Header, true)
 	}
 }
 
