@@ -29,7 +29,7 @@ func (p *pass) reconcileDelete(ctx context.Context) error {
 		return err
 	}
 	if p.facts.paused && !p.isUntouched() {
-		p.memory.emptied = false
+		p.memory.drainEnded = false
 		return nil
 	}
 	abandon, invalid := policy.Switch(p.machine, v1alpha1.AbandonInstanceAnnotation)
@@ -46,6 +46,10 @@ func (p *pass) reconcileDelete(ctx context.Context) error {
 	}
 
 	hooks := p.machine.Spec.LifecycleHooks
+	if len(hooks.PreDrain) > 0 || p.memory.heldByHook && len(hooks.PreTerminate) == 0 {
+		p.memory.drainEnded = false // A hook may hold for hours, and pods may come unseen.
+	}
+	p.memory.heldByHook = len(hooks.PreTerminate) > 0
 	if len(hooks.PreDrain) > 0 {
 		return nil
 	}
@@ -55,7 +59,6 @@ func (p *pass) reconcileDelete(ctx context.Context) error {
 		}
 	}
 	if len(hooks.PreTerminate) > 0 {
-		p.memory.emptied = false
 		return nil
 	}
 

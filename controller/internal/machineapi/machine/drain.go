@@ -42,9 +42,10 @@ func (p *pass) drain(ctx context.Context) (bool, error) {
 		hold, err = p.gate.Admit(ctx, p.deletion())
 	default: // Also for a Node that has joined late, or has been uncordoned since its drain.
 		var result drain.Result
-		p.memory.emptied = false
+		p.memory.drainEnded = false
 		if result, hold, err = p.gate.Drain(ctx, p.deletion()); hold == nil && err == nil {
-			drained, p.memory.emptied = p.drainProgress(drained, result), result.Done()
+			drained = p.drainProgress(drained, result)
+			p.memory.drainEnded = drained.Status == corev1.ConditionTrue
 			// In a burst, to say that nothing has happened yet would only lengthen the wait.
 			if result == drain.AwaitsTurn && model.Phase(p.machine) != machinev1.PhaseDeleting && p.storedDrained().Type == "" {
 				p.memory.progressSince = p.machine.DeletionTimestamp.Time
@@ -67,12 +68,13 @@ func (p *pass) storedDrained() machinev1.Condition {
 }
 
 // staysDrained reports whether a finished drain need not be repeated. Pods may have come while nobody
-// looked, whatever the status says, so an instance is only deleted straight after a pass that found none.
+// looked, whatever the status says, so only this process's own drain counts, or the user's timeout.
 func (p *pass) staysDrained(c machinev1.Condition) bool {
 	if !node.Cordoned(p.facts.node) || !isDrained(c) {
 		return false
 	}
-	return p.memory.emptied || len(p.machine.Spec.LifecycleHooks.PreTerminate) > 0 || c.Reason == v1alpha1.ReasonDrainTimedOut
+	podsGivenUp := c.Reason == v1alpha1.ReasonDrainTimedOut && p.has(v1alpha1.DrainTimeoutAnnotation)
+	return p.memory.drainEnded || podsGivenUp
 }
 
 func hasBegun(c machinev1.Condition) bool {
@@ -109,7 +111,9 @@ func (p *pass) drainOutcome(before machinev1.Condition, result drain.Result) mac
 
 // drainProgress is drainOutcome with the limits on how long a deletion waits.
 func (p *pass) drainProgress(before machinev1.Condition, result drain.Result) machinev1.Condition {
-	if result.Reason != v1alpha1.ReasonWaitingForVolumes || !hasBegun(before) {
+	// A slow or failing API server must not begin the wait for volumes anew.
+	foundPods := result.Reason != v1alpha1.ReasonWaitingForVolumes && result != drain.AwaitsTurn && result.Reason != machinev1.MachineDrainError
+	if foundPods || !hasBegun(before) {
 		p.memory.volumesSince = time.Time{}
 	}
 	c := p.drainOutcome(before, result)

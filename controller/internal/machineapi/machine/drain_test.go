@@ -27,11 +27,13 @@ func TestNoHoldCountsTowardTheDrainTimeout(t *testing.T) {
 	})
 }
 
+func withPreTerminateHook(m *machinev1.Machine) {
+	m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
+}
+
 // drainedAndUncordoned returns a deleted Machine that has yet to see that its Node takes pods again, and that its hook has gone.
 func (r *rig) drainedAndUncordoned() *machinev1.Machine {
-	m, n := r.running(func(m *machinev1.Machine) {
-		m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
-	})
+	m, n := r.running(withPreTerminateHook)
 	r.must(r.api.Delete(r.Context(), m))
 	r.settle()
 	r.expectChanges("Drain m")
@@ -78,14 +80,21 @@ func TestSecondDrainHoldsTheDeletionThroughALostStatusAndARestart(t *testing.T) 
 }
 
 func TestDrainThatWasLongAgoIsRepeatedBeforeTheInstanceGoes(t *testing.T) {
-	hook := func(m *machinev1.Machine) {
-		m.Spec.LifecycleHooks.PreTerminate = []machinev1.LifecycleHook{{Name: "Wait"}}
-	}
 	for name, meanwhile := range map[string]func(*rig, *machinev1.Machine){
 		"a hook": func(r *rig, m *machinev1.Machine) {
-			r.edit(m, hook)
+			r.edit(m, withPreTerminateHook)
 			r.must(r.api.Delete(r.Context(), m))
 			r.settle()
+			r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
+		},
+		"a hook, after the wait for volumes was given up": func(r *rig, m *machinev1.Machine) {
+			r.edit(m, withPreTerminateHook)
+			r.draining.Reason = v1alpha1.ReasonWaitingForVolumes
+			r.must(r.api.Delete(r.Context(), m))
+			r.settle()
+			<-time.After(volumePatience)
+			r.settle()
+			r.expectCondition(m, machinev1.MachineDrained, yes, v1alpha1.ReasonDrainTimedOut)
 			r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
 		},
 		"a reclaim that has yet to come": func(r *rig, m *machinev1.Machine) {
@@ -105,6 +114,48 @@ func TestDrainThatWasLongAgoIsRepeatedBeforeTheInstanceGoes(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestDrainedIsCheckedAgainWhileAHookHolds(t *testing.T) {
+	for name, unwatched := range map[string]func(*rig, *machinev1.Machine){
+		"a restart": func(r *rig, _ *machinev1.Machine) { r.restart() },
+		"a pause": func(r *rig, m *machinev1.Machine) {
+			r.edit(m, annotated(v1alpha1.PausedAnnotation, ""))
+			r.settle()
+			r.edit(m, func(m *machinev1.Machine) { delete(m.Annotations, v1alpha1.PausedAnnotation) })
+		},
+		"a late preDrain hook": func(r *rig, m *machinev1.Machine) {
+			r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreDrain = m.Spec.LifecycleHooks.PreTerminate })
+			r.settle()
+			r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreDrain = nil })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				m, _ := r.running(withPreTerminateHook)
+				r.must(r.api.Delete(r.Context(), m))
+				r.settle()
+				unwatched(r, m)
+				r.draining.Reason = v1alpha1.ReasonEvictionRefused
+				r.settle()
+				r.expectCondition(m, machinev1.MachineDrained, no, v1alpha1.ReasonEvictionRefused)
+			})
+		})
+	}
+}
+
+func TestDrainTimeoutIsSpentOnlyOnce(t *testing.T) {
+	inRig(t, func(r *rig) {
+		m, _ := r.running(withPreTerminateHook, annotated(v1alpha1.DrainTimeoutAnnotation, "10s"))
+		r.draining.Reason = v1alpha1.ReasonEvictionRefused
+		r.must(r.api.Delete(r.Context(), m))
+		r.run(15 * time.Second)
+		r.expectChanges("Drain m")
+		r.restart()
+		r.edit(m, func(m *machinev1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
+		r.settle()
+		r.expectChanges("Delete m, DeleteNode m")
+	})
 }
 
 func TestReclaimsWaitForATurnDoesNotCountTowardTheDrainTimeout(t *testing.T) {
@@ -203,6 +254,23 @@ func TestWaitForVolumesEnds(t *testing.T) {
 				<-time.After(time.Minute)
 				r.settle()
 				r.expect(r.exists(m) != c.ends, "whether the Machine stays is %t", c.ends)
+			})
+		})
+	}
+}
+
+func TestWaitForVolumesGoesOnThroughAPassThatLearnsNothing(t *testing.T) {
+	for name, nothing := range map[string]drain.Result{"a slow list": drain.AwaitsTurn, "a failed list": {Reason: machinev1.MachineDrainError}} {
+		t.Run(name, func(t *testing.T) {
+			inRig(t, func(r *rig) {
+				m, _ := r.running()
+				r.must(r.api.Delete(r.Context(), m))
+				volumes := drain.Result{Reason: v1alpha1.ReasonWaitingForVolumes}
+				for _, r.draining = range []drain.Result{volumes, nothing, volumes} {
+					r.settle()
+					<-time.After(volumePatience / 2)
+				}
+				r.expectChanges("Drain m, Delete m, DeleteNode m")
 			})
 		})
 	}

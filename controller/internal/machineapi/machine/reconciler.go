@@ -77,8 +77,12 @@ type memory struct {
 	ignoresCase bool
 	// drained is the condition as last decided. The stored one may be behind.
 	drained machinev1.Condition
-	// emptied is set once a deletion's drain has found no pods, until something holds the deletion. emptiedAhead is a reclaim's.
-	emptied, emptiedAhead bool
+	// drainEnded is set once a deletion's drain has ended, and cleared by a pause or a hook.
+	drainEnded bool
+	// heldByHook is whether the last pass found a preTerminate hook.
+	heldByHook bool
+	// emptiedAhead is set once a reclaim's drain has found no pods.
+	emptiedAhead bool
 	// volumesSince is when the drain was left with only volumes to wait for.
 	volumesSince time.Time
 	// progressSince is when the progress that has not been stored began to wait.
