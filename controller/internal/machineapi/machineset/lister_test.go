@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,13 +52,17 @@ type slowAPI struct {
 	client.Reader
 
 	sets   []string
-	asked  []string
 	answer chan error
+
+	mu    sync.Mutex
+	asked []string
 }
 
 func (a *slowAPI) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	options, list := (&client.ListOptions{}).ApplyOptions(opts), into.(*metav1.PartialObjectMetadataList)
+	a.mu.Lock()
 	a.asked = append(a.asked, options.Namespace+": "+options.LabelSelector.String())
+	a.mu.Unlock()
 	for _, set := range a.sets {
 		if its := (labels.Set{"set": set}); options.LabelSelector.Matches(its) {
 			list.Items = append(list.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: set, Labels: its}})
@@ -69,6 +74,12 @@ func (a *slowAPI) List(ctx context.Context, into client.ObjectList, opts ...clie
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (a *slowAPI) lists() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.asked)
 }
 
 func (a *slowAPI) end(err error) {
@@ -113,8 +124,8 @@ func TestSetsThatWaitShareAListThatBeginsAfterTheyAsked(t *testing.T) {
 		a.expect(t, nil, "a")
 		b.expect(t, nil, "b")
 		c.expect(t, nil, "c")
-		if want := []string{"n: set in (a)", "n: set in (b,c)"}; !slices.Equal(api.asked, want) || len(l.newest) > 0 {
-			t.Errorf("the lists were %q, and %d are kept; want %q, and none", api.asked, len(l.newest), want)
+		if want := []string{"n: set in (a)", "n: set in (b,c)"}; !slices.Equal(api.lists(), want) || len(l.newest) > 0 {
+			t.Errorf("the lists were %q, and %d are kept; want %q, and none", api.lists(), len(l.newest), want)
 		}
 	})
 }
@@ -140,8 +151,8 @@ func TestListThatHangsHoldsOnlyItsNamespaceAndNotForEver(t *testing.T) {
 		l := newLister(api)
 		a, b := ask(t.Context(), l, "n", "a"), ask(t.Context(), l, "n", "b")
 		ask(t.Context(), l, "other", "a")
-		if len(api.asked) != 2 {
-			t.Errorf("the lists under way are %q, want one in each namespace", api.asked)
+		if len(api.lists()) != 2 {
+			t.Errorf("the lists under way are %q, want one in each namespace", api.lists())
 		}
 		<-time.After(listTimeout) // The bubble's clock jumps there.
 		synctest.Wait()
