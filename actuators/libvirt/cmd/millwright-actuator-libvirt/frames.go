@@ -77,19 +77,6 @@ func (c *framedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// finishDownloads sends what go-libvirt leaves out. libvirtd would keep a file open for each until the connection ends.
-func (c *framedConn) finishDownloads() error {
-	for key := range c.unfinished.Range {
-		c.unfinished.Delete(key)
-		finish := frameHead{headerSize, key.(socket.Header)}
-		finish.Status = socket.StatusOK
-		if err := binary.Write(c.Conn, binary.BigEndian, finish); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (c *framedConn) Read(p []byte) (int, error) {
 	for c.message.Len() == 0 {
 		if c.accepted {
@@ -106,31 +93,11 @@ func (c *framedConn) Read(p []byte) (int, error) {
 		} else if isSound != nil && !isSound(c.message.Bytes()[headerSize:]) {
 			return 0, io.EOF
 		} else if head.Procedure == volumeDownload && head.Status != socket.StatusError {
-			c.putReplyFirst(head)
+			c.followDownload(head)
 		}
 		c.accepted = head.Procedure == connectOpen && head.Status == socket.StatusOK
 	}
 	return c.message.Read(p)
-}
-
-// putReplyFirst replaces a download's reply with one just before its data. libvirtd may send
-// data ahead of the reply, and go-libvirt would then end the download early, with no error.
-func (c *framedConn) putReplyFirst(head frameHead) {
-	if head.Type == socket.Reply {
-		c.message.Reset()
-		return
-	}
-	if _, begun := c.downloading.LoadOrStore(head.Serial, true); !begun {
-		reply := frameHead{headerSize, head.Header}
-		reply.Type, reply.Status = socket.Reply, socket.StatusOK
-		text, _ := binary.Append(nil, binary.BigEndian, reply) // Its size is fixed.
-		c.message = *bytes.NewBuffer(append(text, c.message.Bytes()...))
-	}
-	if head.Size == headerSize { // That ends the data.
-		c.asked.Delete(head.Serial)
-		c.downloading.Delete(head.Serial)
-		c.unfinished.Store(head.Header, true)
-	}
 }
 
 // expects also returns the check that a message's payload needs, if any.
